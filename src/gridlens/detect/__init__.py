@@ -1,0 +1,1 @@
+"""From readings to findings: evidence, network, repairs."""

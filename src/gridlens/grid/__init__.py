@@ -1,0 +1,1 @@
+"""The frozen grid and readings, their areas, and power flow."""

@@ -1,0 +1,1 @@
+"""Readers and writers. Units and signs are converted here and nowhere else."""

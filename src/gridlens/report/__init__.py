@@ -1,0 +1,1 @@
+"""HTML pages, drawn from results. Nothing is computed here."""
