@@ -1,0 +1,1 @@
+"""Watching homes that share PV and batteries: interaction networks and alarms. Never imports torch."""
