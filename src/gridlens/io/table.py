@@ -1,0 +1,176 @@
+"""The table reader of both jobs: CSV or TXT (also .gz), Parquet, xlsx, or a DataFrame.
+
+`read_table` finds the header and drops empty rows. The `Table` then reads a column as numbers, names or times, and
+raises an `InputError` with the line, the value and the remedy for a cell that it cannot read. For a table with one
+row per instant, `gridlens.io.series.read_series` also sorts the rows and merges repeated ones.
+
+>>> import pandas as pd
+>>> table = read_table(pd.DataFrame({"Time": ["31.01.2025 14:15"], "P [kW]": ["0,25"]}), expect=["time"])
+>>> table.numbers("p_kw").tolist(), str(table.times("time", timezone="Europe/Berlin")[0])[:16]
+([0.25], '2025-01-31T13:15')
+"""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from gridlens.errors import InputError, Problem
+from gridlens.grid.model import Floats, Ints
+from gridlens.io import sheets
+from gridlens.io.cells import CellError, Column, as_name, decimal_marks, header_key, parse_names, parse_numbers
+from gridlens.io.files import counted, listing, quoted
+from gridlens.io.times import Times, parse_stamps, parse_zone, to_utc
+
+TableSource = Any
+"""A path or a pandas DataFrame."""
+
+_OTHER_FORMATS = frozenset({".xls", ".xlsb", ".ods", ".zip", ".json", ".pdf", ".pkl", ".pickle", ".h5", ".feather"})
+
+
+class Table:
+    """Columns are found whatever their letter case, spacing and brackets. `notes` collects what reading assumed."""
+
+    def __init__(self, source: str, sheet: sheets.Sheet, decimal: str | None) -> None:
+        self.source = source
+        self.headers = tuple(header.strip() for header in sheet.headers)
+        self.notes: list[str] = []
+        self.zone_assumed = False
+        self._sheet = sheet
+        self._decimal = decimal
+        self._keys = [header_key(header) for header in self.headers]
+        self._rows = _filled_rows(sheet.columns)
+
+    def __len__(self) -> int:
+        return len(self._sheet.columns[0]) if self._rows is None else len(self._rows)
+
+    def __contains__(self, header: str) -> bool:
+        return header_key(header) in self._keys
+
+    def require(self, headers: Iterable[str], remedy: str = "Add or rename the column") -> None:
+        """Refuse the table, with every missing column at once."""
+        if missing := [header for header in headers if header not in self]:
+            message = f"there is no column {listing(missing, 20)}; it has {listing(filter(None, self.headers), 12)}"
+            raise InputError(Problem(self.source, message, remedy))
+
+    def place(self, row: int) -> str:
+        """Where the user finds a row, such as "line 7"."""
+        return self._sheet.place(int(row if self._rows is None else self._rows[row]))
+
+    def numbers(self, header: str) -> Floats:
+        """Finite, or NaN where unknown. The array may be read-only."""
+        with self._reading(header) as column:
+            marks = {self._decimal} if self._decimal else decimal_marks(column) or self._marks_of(column)
+            values = parse_numbers(column, next(iter(marks)) if len(marks) == 1 else None)
+        if (infinite := np.isinf(values)).any():
+            self.notes.append(f"Treated {counted(infinite.sum(), 'infinite value')} of {quoted(header)} as unknown.")
+            return np.where(infinite, np.nan, values)
+        return values
+
+    def names(self, header: str) -> tuple[Ints, list[str]]:
+        """For each row its position in the sorted list of distinct names, or -1 if it is empty; and that list."""
+        with self._reading(header) as column:
+            return parse_names(column)
+
+    def times(
+        self, header: str, *, timezone: str | None = None, day_first: bool | None = None, series: Ints | None = None
+    ) -> Times:
+        """UTC as datetime64[ns]. NaT, counted in `notes`, where a row has no usable time.
+
+        `timezone` applies to times with no offset. `series` tells the meters of a long table apart, each of which
+        goes through autumn's repeated hour on its own.
+        """
+        zone = None if timezone is None else parse_zone(timezone)
+        with self._reading(header) as column:
+            stamps = parse_stamps(column, day_first)
+            if empty := np.isnat(stamps.value)[stamps.code].sum():
+                self.notes.append(f"Set aside {counted(empty, 'row')} with no time.")
+            if zone is None or not stamps.local.any():
+                self.zone_assumed = bool(stamps.local.any())
+                if self.zone_assumed:
+                    self.notes.append("Times with no offset were taken as UTC. Give the time zone if they are local.")
+                return stamps.value.astype("datetime64[ns]")[stamps.code]
+            time = to_utc(stamps, zone, series)
+        if unclear := np.isnat(time).sum() - empty:
+            self.notes.append(f"Set aside {counted(unclear, 'row')} that may be in either of autumn's repeated hours.")
+        return time.astype("datetime64[ns]")
+
+    def _marks_of(self, column: Column) -> set[str]:
+        """The rest of the table settles a column of text that proves no decimal mark itself."""
+        return set() if isinstance(column, pa.Array) and pa.types.is_primitive(column.type) else self._all_marks
+
+    @cached_property
+    def _all_marks(self) -> set[str]:
+        return set().union(*map(decimal_marks, self._sheet.columns)) or set(self._sheet.decimal or "")
+
+    @contextmanager
+    def _reading(self, header: str) -> Iterator[Column]:
+        self.require([header])
+        found = [i for i, name in enumerate(self.headers) if name == header.strip()]
+        found = found or [i for i, key in enumerate(self._keys) if key == header_key(header)]
+        if len(found) > 1:
+            message = f"{len(found)} columns are named {quoted(header)}"
+            raise InputError(Problem(self.source, message, "Rename or remove all but one"))
+        column, name = self._sheet.columns[found[0]], f"column {quoted(self.headers[found[0]])}"
+        if self._rows is not None:
+            column = [column[row] for row in self._rows] if isinstance(column, list) else column.take(self._rows)
+        try:
+            yield column
+        except CellError as error:
+            place = f"{self.place(error.row)}, {name}"
+            raise InputError(Problem(self.source, error.message, error.remedy, place)) from None
+        except (pa.ArrowException, OverflowError) as error:
+            message = f"cells of the type {getattr(column, 'type', 'object')} cannot be read"
+            raise InputError(Problem(self.source, message, "Store plain numbers, text or times", name)) from error
+
+
+def read_table(
+    source: TableSource, *, expect: Iterable[str] = (), name: str = "the table", decimal: str | None = None
+) -> Table:
+    """Open a table that has at least one row.
+
+    `expect` are headers that it may have, by which the header row is told from a title above it. `name` is what
+    messages call a DataFrame. `decimal` is "." or ",", for a table in which no cell shows what 1.234 means.
+    """
+    if decimal not in (None, ".", ","):
+        raise InputError(Problem("decimal", f"{quoted(decimal)} is not a decimal mark", 'Use "." or ","'))
+    if isinstance(source, str | PathLike):
+        name, sheet = str(source), _read_file(Path(source), {header_key(header) for header in expect})
+    elif hasattr(source, "iloc") and hasattr(source, "columns"):
+        sheet = sheets.from_frame(source, name)
+    else:
+        raise InputError(Problem(name, f"a {type(source).__name__} is not a table", "Give a path or a DataFrame"))
+    if not sheet.columns or not len(table := Table(name, sheet, decimal)):
+        raise InputError(Problem(name, "there are no rows of data", "Export it again, for a period that has data"))
+    return table
+
+
+def _read_file(path: Path, expected: set[str]) -> sheets.Sheet:
+    suffix = path.suffix.lower()
+    if suffix in (".parquet", ".pq"):
+        return sheets.read_parquet(path)
+    if suffix in (".xlsx", ".xlsm"):
+        return sheets.read_xlsx(path, expected)
+    if suffix in _OTHER_FORMATS:
+        raise InputError(Problem(str(path), f"tables are not read from {suffix} files", "Give CSV, Parquet or xlsx"))
+    return sheets.read_delimited(path, expected)
+
+
+def _filled_rows(columns: list[Column]) -> Ints | None:
+    """The rows that hold anything, or None if all do."""
+    filled = np.zeros(len(columns[0]), bool)
+    for column in columns:
+        if isinstance(column, list):
+            filled |= np.array([bool(as_name(cell)) for cell in column], bool)
+        elif column.null_count:
+            filled |= column.is_valid().to_numpy(zero_copy_only=False)
+        else:
+            return None
+        if filled.all():
+            return None
+    return np.flatnonzero(filled)
