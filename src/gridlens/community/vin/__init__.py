@@ -1,0 +1,28 @@
+"""Variable interaction networks: which variable explains which, and how that changes. For any table of numbers."""
+
+from gridlens.community.vin.analysis import PAPER, Analysis, Method, Stream, analyse
+from gridlens.community.vin.change import ChangeNetwork, EdgeChange
+from gridlens.community.vin.layout import Component, previous
+from gridlens.community.vin.learners import Physical
+from gridlens.community.vin.network import Network, fit_components, fit_network
+from gridlens.community.vin.storage import load_network, save_network
+from gridlens.community.vin.symbolic import SymbolicRegression
+
+__all__ = [
+    "PAPER",
+    "Analysis",
+    "ChangeNetwork",
+    "Component",
+    "EdgeChange",
+    "Method",
+    "Network",
+    "Physical",
+    "Stream",
+    "SymbolicRegression",
+    "analyse",
+    "fit_components",
+    "fit_network",
+    "load_network",
+    "previous",
+    "save_network",
+]

@@ -1,0 +1,69 @@
+"""The change network, its hot path, and the part at which that path stops."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from gridlens.community.vin.graph import Edge, decycled, heaviest_path
+
+ChangeKind = Literal["unchanged", "changed", "new", "removed"]
+
+
+@dataclass(frozen=True, slots=True)
+class EdgeChange:
+    source: str
+    target: str
+    before: float
+    after: float
+    kind: ChangeKind
+
+
+@dataclass(frozen=True)
+class ChangeNetwork:
+    """`misfit` is the log of each model's error over its healthy error. `hot_path` runs from cause to effect."""
+
+    edges: tuple[EdgeChange, ...]
+    misfit: Mapping[str, float]
+    hot_path: tuple[str, ...]
+
+    @property
+    def root(self) -> str | None:
+        """The part that changed.
+
+        Walking up the hot path from its end always arrives at an input, such as the weather, which has not changed
+        at all. So the walk stops at the last variable whose own model has lost at least half as much as the worst.
+        """
+        path = [name for name in self.hot_path[1:] if name in self.misfit]
+        if self.hot_path and self.hot_path[0] in self.misfit:
+            path.insert(0, self.hot_path[0])
+        worst = max((self.misfit[name] for name in path), default=0.0)
+        return next((name for name in path if self.misfit[name] >= min(worst, worst / 2)), None)
+
+
+def change_network(
+    before: Mapping[Edge, float],
+    after: Mapping[Edge, float],
+    misfit: Mapping[str, float],
+    *,
+    min_impact: float,
+    tolerance: float,
+) -> ChangeNetwork:
+    """Compare two networks. An edge exists from `min_impact` on, and has changed if it moved by over `tolerance`.
+
+    >>> before = {("sun", "pv"): 1.0, ("pv", "soc"): 0.8, ("soc", "grid"): 0.5}
+    >>> after = {("sun", "pv"): 1.0, ("pv", "soc"): 0.3, ("soc", "grid"): 0.0}
+    >>> change = change_network(before, after, {"pv": 0.0, "soc": 2.0, "grid": 0.4}, min_impact=0.1, tolerance=0.1)
+    >>> [edge.kind for edge in change.edges], change.hot_path, change.root
+    (['unchanged', 'changed', 'removed'], ('sun', 'pv', 'soc', 'grid'), 'soc')
+    """
+    edges = []
+    for edge in {**before, **after}:
+        old, new = before.get(edge, 0.0), after.get(edge, 0.0)
+        kind: ChangeKind = "changed" if abs(new - old) > tolerance else "unchanged"
+        if (old > min_impact) != (new > min_impact):
+            kind = "new" if new > old else "removed"
+        if max(old, new) > min_impact:
+            edges.append(EdgeChange(*edge, old, new, kind))
+    # The trace of each edge's strength carries the path on through unchanged edges, to a source and a sink.
+    heat = {(e.source, e.target): abs(e.after - e.before) + 1e-9 * max(e.before, e.after) for e in edges}
+    return ChangeNetwork(tuple(edges), misfit, tuple(heaviest_path(decycled(heat))))

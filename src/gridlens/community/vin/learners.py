@@ -1,0 +1,105 @@
+"""Fitting one base model, and judging it on rows that it has not seen."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor
+from sklearn.linear_model import ElasticNet, LinearRegression, Ridge
+from sklearn.tree import DecisionTreeRegressor
+
+from gridlens.community.vin.forest import Forest
+from gridlens.community.vin.formula import Formula
+from gridlens.community.vin.models import Linear, Model
+from gridlens.community.vin.symbolic import SymbolicRegression
+from gridlens.errors import InputError, Problem
+from gridlens.grid.model import Floats
+
+
+class Regressor(Protocol):
+    """An unfitted scikit-learn regressor."""
+
+    def fit(self, features: Floats, target: Floats, /) -> Any: ...
+
+
+@dataclass(frozen=True)
+class Physical:
+    """A model known beforehand, such as `Physical("load - pv")`. It is scored like any other, but learns nothing."""
+
+    text: str
+
+
+Learner = str | Regressor | SymbolicRegression | Physical
+""""linear", "forest" or "symbolic" with the paper's settings, or any of the objects."""
+
+_NAMED: dict[str, Learner] = {
+    "linear": LinearRegression(),
+    "forest": RandomForestRegressor(n_estimators=50, max_features=0.5, max_samples=0.3),
+    "symbolic": SymbolicRegression(),
+}
+
+
+def name_of(learner: Learner) -> str:
+    """The label under which a learner's score is listed."""
+    if isinstance(learner, str):
+        return learner
+    labels = {Physical: "physical", SymbolicRegression: "symbolic", RandomForestRegressor: "forest"}
+    return labels.get(type(learner), type(learner).__name__)
+
+
+def learn(
+    learner: Learner, x: Floats, y: Floats, names: Sequence[str], *, folds: int, seed: int
+) -> tuple[Model, Floats]:
+    """Fit on all rows. Return the model, and a prediction of each row made without that row.
+
+    Folds are contiguous blocks, since neighbouring rows of a time series are near copies. With `folds=0`, a forest
+    answers from the trees that did not draw the row, and any other model from its own training rows.
+    """
+    if isinstance(learner, str) and learner not in _NAMED:
+        raise InputError(Problem("models", f"{learner!r} is unknown", f"Use {', '.join(_NAMED)} or a regressor"))
+    learner = _NAMED[learner] if isinstance(learner, str) else learner
+    fitted = _fit(learner, x, y, names, seed)
+    model = _portable(fitted)
+    if folds == 0:
+        bagged = isinstance(fitted, RandomForestRegressor) and fitted.bootstrap
+        return model, _out_of_bag(fitted, x) if bagged else model.predict(x)
+    fold = np.arange(len(y)) * folds // len(y)
+    held_out = [
+        _portable(_fit(learner, x[fold != k], y[fold != k], names, seed)).predict(x[fold == k]) for k in np.unique(fold)
+    ]
+    return model, np.concatenate(held_out)
+
+
+def _fit(learner: Any, x: Floats, y: Floats, names: Sequence[str], seed: int) -> Any:
+    if isinstance(learner, Physical):
+        return Formula(learner.text, tuple(names), fallback=float(y.mean()))
+    if isinstance(learner, SymbolicRegression):
+        return learner.evolve(x, y, names, seed=seed)
+    estimator = clone(learner)
+    unseeded = [k for k, v in estimator.get_params().items() if k.endswith("random_state") and v is None]
+    settings: dict[str, Any] = dict.fromkeys(unseeded, seed)
+    if isinstance(estimator, RandomForestRegressor) and isinstance(estimator.max_samples, float):
+        settings["max_samples"] = max(1, round(estimator.max_samples * len(y)))  # a share warns on few rows
+    return estimator.set_params(**settings).fit(x, y)
+
+
+def _portable(fitted: Any) -> Model:
+    """The same function as arrays, where we know how; other regressors work as they are, but cannot be saved."""
+    if isinstance(fitted, RandomForestRegressor | ExtraTreesRegressor):
+        return Forest.from_trees(fitted.estimators_)
+    if isinstance(fitted, DecisionTreeRegressor):
+        return Forest.from_trees([fitted])
+    if isinstance(fitted, LinearRegression | Ridge | ElasticNet):
+        return Linear(np.asarray(fitted.coef_, float), float(fitted.intercept_))
+    return fitted
+
+
+def _out_of_bag(forest: RandomForestRegressor, x: Floats) -> Floats:
+    predictions = np.array([Forest.from_trees([tree]).predict(x) for tree in forest.estimators_])
+    unseen = np.ones_like(predictions)
+    for row, drawn in zip(unseen, forest.estimators_samples_, strict=True):
+        row[drawn] = 0
+    unseen[:, ~unseen.any(axis=0)] = 1
+    return np.average(predictions, axis=0, weights=unseen)
