@@ -1,0 +1,95 @@
+"""From a meter table to `Readings`."""
+
+from collections.abc import Mapping
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from gridlens.errors import InputError, Problem
+from gridlens.grid.model import Flags, Floats, Grid, Ints
+from gridlens.grid.readings import Readings
+from gridlens.io.files import listing, quoted
+from gridlens.io.meters.layout import QUANTITIES, read_layout
+from gridlens.io.meters.matching import Meters, match_meters
+from gridlens.io.meters.units import phase_voltage, plausible_power
+from gridlens.io.series import Join
+from gridlens.io.table import TableSource, read_table
+
+_CONFLICT_REMEDY = "Keep one row per meter and time. If a bus has several meters, tell them apart in a column meter"
+
+
+def read_meters(
+    source: TableSource,
+    grid: Grid,
+    *,
+    timezone: str | None = None,
+    columns: str | PathLike[str] | Mapping[str, Any] | None = None,
+) -> Readings:
+    """Read a path or a DataFrame, which is not changed, and match its meters to the buses of `grid`.
+
+    `timezone` is that of times with no offset. `columns` maps other headers and units: the path of a TOML file, or
+    its content. The result's `notes` say what was assumed or set aside.
+    """
+    layout = read_layout(columns)
+    table = read_table(source, expect=layout.headers(), name="the meter table", decimal=layout.decimal)
+    found = layout.locate(table)
+    meters = match_meters(table, found, grid, ignore_unknown=layout.ignore_unknown_meters)
+    time = table.times(
+        found["time"].header, timezone=timezone or layout.timezone, day_first=layout.day_first, series=meters.of_row
+    )
+    join = Join(table, time, meters.of_row, len(meters.bus), _CONFLICT_REMEDY)
+
+    values = {}
+    for name in filter(found.__contains__, QUANTITIES):
+        values[name] = join.matrix(found[name].header)
+        if found[name].factor != 1:
+            values[name] *= found[name].factor
+        if name == "v_volt":
+            values[name] = phase_voltage(values[name], found[name], meters, grid, table)
+        elif name != "angle_deg":
+            values[name] = plausible_power(name, values[name], found[name], meters, grid, table)
+    has_power = ~np.isnan(values["p_kw"]).all(axis=1)
+    if not has_power.any():
+        place = f"column {quoted(found['p_kw'].header)}"
+        raise InputError(Problem(table.source, "there is no power reading", "Export the power too", place))
+    if meters.partial.any():
+        for name in {"p_kw", "q_kvar"} & values.keys():
+            values[name][meters.partial] = np.nan
+        buses = listing(grid.buses.name[np.unique(meters.bus[meters.partial])])
+        table.notes.append(f"The power of a bus is unknown where only some of its loads have a meter: {buses}.")
+
+    first = _first_of_channel(meters)
+    channels = {name: _combined(name, matrix, first, has_power) for name, matrix in values.items()}
+    absent = np.full((len(first), len(join.time)), np.nan)
+    for matrix in (absent, *channels.values()):
+        matrix.flags.writeable = False  # Spares `Readings` a copy.
+    return Readings(
+        time=join.time,
+        bus=meters.bus[first],
+        phase=meters.phase[first],
+        **{name: channels.get(name, absent) for name in QUANTITIES},
+        source=table.source,
+        notes=tuple(table.notes),
+    )
+
+
+def _first_of_channel(meters: Meters) -> Ints:
+    return np.flatnonzero(np.append(True, (np.diff(meters.bus) != 0) | (meters.phase[1:] != meters.phase[:-1])))
+
+
+def _combined(name: str, values: Floats, first: Ints, has_power: Flags) -> Floats:
+    """One row per channel. Power is the sum over the meters that report it at all, and unknown if one is missing."""
+    if len(first) == len(values):
+        return values
+    known = ~np.isnan(values)
+    if name in ("v_volt", "angle_deg"):
+        counted = known
+    else:
+        counted = (known.any(axis=1) | (has_power & (name == "q_kvar")))[:, None]
+    count = np.add.reduceat(counted, first, dtype=float)
+    if name == "angle_deg":
+        phasors = np.add.reduceat(np.where(known, np.exp(1j * np.radians(np.nan_to_num(values))), 0), first)
+        return np.where(count > 0, np.angle(phasors, deg=True), np.nan)
+    total = np.where(count > 0, np.add.reduceat(np.where(counted, values, 0), first), np.nan)
+    return total / np.maximum(count, 1) if name == "v_volt" else total

@@ -1,0 +1,224 @@
+"""A pandapower net as tables of plain values, from a file or from memory."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from copy import copy
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gridlens.errors import InputError, Problem, import_extra
+from gridlens.grid.model import Flags, Floats, Ints, Names
+from gridlens.io.cells import as_name
+from gridlens.io.files import listing, quoted, read_bytes
+
+MAX_BYTES = 2**28
+NEWEST_FORMAT = 3
+EXPORT_AGAIN = "Save the grid with pandapower.to_json"
+
+
+class Net:
+    """Tables are decoded when first asked for. `problems` and `notes` collect what reading them finds."""
+
+    def __init__(self, source: str, entries: Mapping[str, Any], to_json: Callable[[], str | bytes]) -> None:
+        self.source, self.entries, self.to_json = source, entries, to_json
+        self.problems: list[Problem] = []
+        self.notes: list[str] = []
+        self._tables: dict[str, Elements] = {}
+
+    def __getitem__(self, kind: str) -> "Elements":
+        if kind not in self._tables:
+            try:
+                self._tables[kind] = Elements(self, kind, *_decode(self.entries.get(kind)))
+            except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
+                raise InputError(Problem(self.source, f"the table {kind!r} is damaged", EXPORT_AGAIN)) from error
+        return self._tables[kind]
+
+    def refuse_if_problems(self) -> None:
+        if self.problems:
+            raise InputError(*dict.fromkeys(self.problems))
+
+
+class Elements:
+    """One table. A cell that cannot be used adds a problem to the net, so that all are listed at once."""
+
+    def __init__(self, net: Net, kind: str, index: list[Any], columns: Mapping[str, Sequence[Any]]) -> None:
+        self.net, self.kind, self.index, self.columns = net, kind, index, columns
+        self.row_of = {label: row for row, label in enumerate(index)}
+        if len(self.row_of) < len(index):
+            repeated = [label for label, count in Counter(index).items() if count > 1]
+            message = f"the table {kind!r} repeats the index {listing(repeated)}"
+            net.problems.append(Problem(net.source, message, "Give every row its own index"))
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    @cached_property
+    def names(self) -> Names:
+        """The user's names, and the index where a name is missing or repeats."""
+        given = self.text("name").tolist()
+        counts = Counter(given)
+        names = [name if name and counts[name] == 1 else as_name(i) for name, i in zip(given, self.index, strict=True)]
+        if len(set(names)) < len(names):
+            names = [as_name(label) for label in self.index]
+        return np.array(names, object)
+
+    @cached_property
+    def in_service(self) -> Flags:
+        return self.flags("in_service", default=True)
+
+    def cells(self, column: str) -> Sequence[Any]:
+        return self.columns.get(column) or [None] * len(self)
+
+    def text(self, column: str) -> Names:
+        return np.array([as_name(cell) for cell in self.cells(column)], object)
+
+    def flags(self, column: str, *, default: bool) -> Flags:
+        values = self.numbers(column, default=float(default))
+        self.refuse((values != 0) & (values != 1), f"{column} is neither true nor false")
+        return values == 1
+
+    def numbers(self, column: str, *, default: float = np.nan) -> Floats:
+        """`default` stands for an empty cell or a missing column."""
+        cells = self.cells(column)
+        try:
+            values = np.fromiter(cells, float, len(cells))
+        except (ValueError, TypeError, OverflowError):
+            parsed = [_number(cell) for cell in cells]
+            self.refuse(np.array([value is None for value in parsed]), f"{column} is not a number")
+            values = np.array(parsed, float)
+        self.refuse(np.abs(values) > 1e15, f"{column} is infinite or absurdly large")
+        return np.where(np.abs(values) <= 1e15, values, default)
+
+    def measure(self, column: str, *, positive: bool = False, default: float = np.nan) -> Floats:
+        """A column that an element in service needs, and that cannot be negative. Others get a harmless value."""
+        values = self.numbers(column, default=default)
+        wrong = values <= 0 if positive else values < 0
+        self.refuse(np.isnan(values) & self.in_service, f"{column} is missing or NaN", "Fill it in")
+        self.refuse(wrong & self.in_service, f"{column} is {'zero or ' if positive else ''}negative")
+        return np.where(np.isnan(values) | wrong, float(positive), values)
+
+    def rows_in(self, kind: str, column: str, where: Flags | None = None) -> Ints:
+        """The rows of the table `kind` that a column refers to; -1 where there is none, a problem only `where`."""
+        row_of = self.net[kind].row_of
+        cells = self.cells(column)
+        rows = np.array([row_of.get(cell, -1) if isinstance(cell, int | float | str) else -1 for cell in cells], int)
+        dangling = rows < 0 if where is None else (rows < 0) & where
+        if dangling.any():
+            labels = listing(dict.fromkeys(as_name(cells[row]) for row in np.flatnonzero(dangling)))
+            self.refuse(dangling, f"{column} refers to {kind} {labels}, which does not exist", "Correct or remove it")
+        return rows
+
+    def refuse(self, which: Flags, message: str, remedy: str = "Correct it in the model") -> None:
+        if which.any():
+            self.net.problems.append(Problem(self.net.source, message, remedy, self._some(which)))
+
+    def note(self, which: Flags, message: str) -> None:
+        if which.any():
+            self.net.notes.append(f"{message} ({self._some(which)}).")
+
+    def _some(self, which: Flags) -> str:
+        return f"{self.kind} {listing(self.names[which])}"
+
+
+def open_net(source: Any) -> Net:
+    """From a path, or from a net in memory, whose tables are copied."""
+    if isinstance(source, str | PathLike):
+        content = read_bytes(Path(source), MAX_BYTES)
+        net = Net(str(source), parse_document(content, str(source))[1], lambda: content)
+    elif isinstance(source, dict) and hasattr(source.get("bus"), "iloc"):
+        own = copy(source)
+        own.update({kind: table.copy() for kind, table in source.items() if hasattr(table, "iloc") and len(table)})
+        net = Net("the grid", own, lambda: import_extra("pandapower", "pandapower").to_json(own))
+    else:
+        message = f"a {type(source).__name__} is not a grid"
+        raise InputError(Problem("the grid", message, "Give a pandapower net or the path of its JSON file"))
+    version = as_name(net.entries.get("format_version") or net.entries.get("version"))
+    major = re.match(r"\d{1,9}", version)
+    if major and not 2 <= int(major[0]) <= NEWEST_FORMAT:
+        newer = int(major[0]) > NEWEST_FORMAT
+        message = f"pandapower format {quoted(version)} is {'newer' if newer else 'older'} than 2.x and 3.x"
+        raise InputError(Problem(net.source, message, "Update gridlens" if newer else "Save it with pandapower 3"))
+    return net
+
+
+def parse_document(content: str | bytes, source: str) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The whole document, and the part of it that holds the net's tables."""
+    try:
+        document = json.loads(content)
+        entries = document.get("_object", document) if isinstance(document, dict) else None
+        if isinstance(entries, str):
+            entries = document["_object"] = json.loads(entries)
+    except json.JSONDecodeError as error:
+        message = f"this is not JSON, or it is damaged ({error.msg.removesuffix(' at')})"
+        raise InputError(Problem(source, message, EXPORT_AGAIN, f"line {error.lineno}")) from error
+    except ValueError as error:
+        raise InputError(Problem(source, "this is not JSON in UTF-8, or it is damaged", EXPORT_AGAIN)) from error
+    except RecursionError:
+        raise InputError(Problem(source, "this is nested too deeply to be a grid", EXPORT_AGAIN)) from None
+    if not isinstance(entries, dict) or not isinstance(entries.get("bus"), dict):
+        raise InputError(Problem(source, "this is JSON, but not a pandapower grid: it has no bus table", EXPORT_AGAIN))
+    return document, entries
+
+
+def parse_table(entry: dict[str, Any]) -> dict[str, Any]:
+    """A table of a file as pandas' `columns`, `index` and `data`, whichever way round it was stored."""
+    table = json.loads(entry["_object"])
+    if entry.get("orient") == "columns":
+        labels = list(next(iter(table.values()), ()))
+        data = [[column[label] for column in table.values()] for label in labels]
+        return {"columns": list(table), "index": [int(label) for label in labels], "data": data}
+    if table.get("type") == "FeatureCollection":
+        features = table["features"]
+        columns = list(features[0]["properties"]) if features else []
+        data = [[feature["properties"][column] for column in columns] for feature in features]
+        return {"columns": columns, "index": [int(feature["id"]) for feature in features], "data": data}
+    if len(table["index"]) != len(table["data"]) or not all(isinstance(row, list) for row in table["data"]):
+        raise ValueError("the rows do not match the index")
+    return table
+
+
+def point_of(geo: Any) -> tuple[float, float]:
+    """The coordinates in a `geo` cell, or NaN."""
+    try:
+        x, y = (json.loads(geo) if isinstance(geo, str) else geo)["coordinates"][:2]
+        return float(x), float(y)
+    except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
+        return np.nan, np.nan
+
+
+def bus_points(net: Net) -> Floats:
+    """Every bus's coordinates as the file has them: a `geo` column since 3.0, a table of their own before."""
+    buses, places = net["bus"], net["bus_geodata"]
+    points = np.array([point_of(geo) for geo in buses.cells("geo")]).reshape(-1, 2)
+    if len(places):
+        rows = np.array([places.row_of.get(label, -1) for label in buses.index])
+        listed = np.column_stack([places.numbers("x"), places.numbers("y")])[rows]
+        points = np.where(np.isnan(points) & (rows >= 0)[:, None], listed, points)
+    return points
+
+
+def _decode(entry: Any) -> tuple[list[Any], Mapping[str, Sequence[Any]]]:
+    if entry is None or len(entry) == 0:
+        return [], {}
+    if hasattr(entry, "iloc"):
+        cells = entry.to_numpy(dtype=object, copy=True)
+        cells[entry.isna().to_numpy()] = None
+        plain = [[cell.item() if isinstance(cell, np.generic) else cell for cell in column] for column in cells.T]
+        return entry.index.tolist(), dict(zip(entry.columns, plain, strict=True))
+    table = parse_table(entry)
+    if not table["data"]:
+        return [], {}
+    return list(table["index"]), dict(zip(table["columns"], zip(*table["data"], strict=True), strict=True))
+
+
+def _number(cell: Any) -> float | None:
+    try:
+        return np.nan if cell is None else float(cell)
+    except (ValueError, TypeError, OverflowError):
+        return None
