@@ -28,9 +28,9 @@ def energy_components(config: CommunityConfig, known: Collection[str]) -> list[C
     """
     homes = list(config.systems.values())
     weather = [name for name in config.weather if name in known]
-    plans: list[tuple[str | None, list[Feature], bool]] = []
+    plans: list[tuple[str | None, list[Feature], bool, Feature]] = []
     for home in homes:
-        plans += [(target, _each(weather), False) for target in (home.pv, home.load)]
+        plans += [(target, _each(weather), False, {}) for target in (home.pv, home.load)]
     for home in homes:
         neighbours = [other for other in homes if other is not home and config.shares_surplus]
         drivers = [_surplus([home], known), *_each(_columns([home], "pv", known) + _columns([home], "load", known))]
@@ -42,25 +42,28 @@ def energy_components(config: CommunityConfig, known: Collection[str]) -> list[C
         drivers += [_surplus(neighbours, known)]
         levels = _each(previous(name) for name in _columns([home, *neighbours], "soc", known))
         surplus = drivers[0]
-        plans.append((home.battery, drivers + levels, False))
-        plans.append((home.soc, [*drivers, {previous(name): w for name, w in surplus.items()}, *levels], True))
+        plans.append((home.battery, drivers + levels, False, {}))
+        plans.append((home.soc, [*drivers, {previous(name): w for name, w in surplus.items()}, *levels], True, {}))
     for home in homes:
         surplus = _surplus([home], known)
+        demand = {name: -w for name, w in surplus.items()}
         if home.battery in known and home.battery:
-            features = [{**surplus, home.battery: -1.0}]
+            features = [{home.battery: 1.0}]
+            demand[home.battery] = 1.0
         else:
             features = [surplus]
             for soc in _columns([home], "soc", known):
                 features += [{soc: 1.0, previous(soc): -1.0}, {soc: 1.0}]
-        plans.append((home.grid, features, False))
-    plans.append((config.grid, [dict.fromkeys(_columns(homes, "grid", known), 1.0)], False))
+        plans.append((home.grid, features, False, demand))
+    meters = dict.fromkeys(_columns(homes, "grid", known), 1.0)
+    plans.append((config.grid, [meters], False, meters))
 
     components = []
-    for target, features, is_state in plans:
+    for target, features, is_state, baseline in plans:
         features = [feature for feature in features if feature]
-        inputs = tuple(dict.fromkeys(name for feature in features for name in feature if name in known))
+        inputs = tuple(dict.fromkeys(name for feature in (*features, baseline) for name in feature if name in known))
         if target and target in known and inputs:
-            components.append(Component(target, inputs, tuple(features), is_state))
+            components.append(Component(target, inputs, tuple(features), is_state, baseline))
     return components
 
 

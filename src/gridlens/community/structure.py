@@ -16,6 +16,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.ensemble import ExtraTreesRegressor
 
 from gridlens.community.config import CommunityConfig
 from gridlens.community.knowledge import TOTALS, energy_components, with_totals
@@ -24,6 +25,9 @@ from gridlens.community.vin.layout import comprehensive, layered, with_previous
 from gridlens.community.vin.mechanism import MIN_ROWS
 from gridlens.errors import InputError, Problem
 from gridlens.progress import Progress, silent
+
+FOREST = ExtraTreesRegressor(n_estimators=30, min_samples_leaf=2, bootstrap=True)
+"""Random split points average into slopes, which follow a battery's piecewise linear law better than steps do."""
 
 _HOUR = pd.Timedelta(hours=1)
 _MAX_NMSE = 0.5
@@ -166,6 +170,6 @@ def _fitted(
 
     if not (components := list(filter(has_rows, components))):
         return None
-    network = fit_components(table, components, seed=seed, progress=progress)
+    network = fit_components(table, components, models=FOREST, seed=seed, progress=progress)
     good = tuple(mechanism for mechanism in network.mechanisms if mechanism.nmse <= _MAX_NMSE)
     return Network(good) if good else None

@@ -10,6 +10,7 @@ import pandas as pd
 from gridlens.community.vin import similarity
 from gridlens.community.vin.change import ChangeNetwork, change_network
 from gridlens.community.vin.network import Network
+from gridlens.community.vin.noise import FLOOR
 from gridlens.community.vin.window import SlidingWindow
 from gridlens.errors import InputError, Problem
 from gridlens.grid.model import Floats
@@ -100,7 +101,7 @@ class Stream:
         mechanisms, errors = self._network.mechanisms, self._window.update(rows)
         inputs = [len(m.component.inputs) for m in mechanisms]
         variance = np.array([m.variance for m in mechanisms])
-        usual = np.ones(len(mechanisms)) if self._weighted else variance * [max(m.nmse, 1e-3) for m in mechanisms]
+        usual = np.ones(len(mechanisms)) if self._weighted else variance * [max(m.nmse, FLOOR) for m in mechanisms]
         # A window that happens to fit better than usual is just healthy.
         excess = np.maximum(errors.error / usual, 1)
 

@@ -1,7 +1,7 @@
 """Which variables each model may see: the structure of a network before anything is learned."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -32,7 +32,8 @@ class Component:
 
     The regressor sees `features`: by default one per input. A variable that is in a feature but not in `inputs` is
     context, which the model uses but which gets no edge. With `is_state`, the target accumulates (a level, a state
-    of charge), and the model predicts its step from the previous row.
+    of charge), and the model predicts its step from the previous row. `baseline` is a part of the target that is known
+    exactly, as in a balance; the regressor learns the rest, and need not extrapolate.
 
     >>> Component("level", ("inflow",), ({"inflow": 1}, {previous("level"): 1}), is_state=True).columns
     ('inflow', 'level[t-1]')
@@ -42,6 +43,7 @@ class Component:
     inputs: tuple[str, ...]
     features: tuple[Feature, ...] = ()
     is_state: bool = False
+    baseline: Feature = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "inputs", tuple(self.inputs))
@@ -53,7 +55,7 @@ class Component:
     @cached_property
     def columns(self) -> tuple[str, ...]:
         """The columns that the features are made of."""
-        return tuple(dict.fromkeys(column for feature in self.features for column in feature))
+        return tuple(dict.fromkeys(column for feature in (*self.features, self.baseline) for column in feature))
 
     @cached_property
     def variables(self) -> tuple[str, ...]:
@@ -62,8 +64,9 @@ class Component:
 
     @cached_property
     def projection(self) -> Floats:
-        """The matrix that turns columns into features."""
-        return np.array([[feature.get(column, 0.0) for feature in self.features] for column in self.columns], float)
+        """The matrix that turns columns into the features, followed by the baseline."""
+        sums = (*self.features, self.baseline)
+        return np.array([[terms.get(column, 0.0) for terms in sums] for column in self.columns], float)
 
     @cached_property
     def ownership(self) -> Floats:
@@ -79,8 +82,11 @@ class Component:
     def without(self, variables: Collection[str]) -> "Component | None":
         """This component with no trace of some variables, or None if that leaves it no input."""
         inputs = tuple(name for name in self.inputs if name not in variables)
-        kept = tuple(f for f in self.features if not any(variable_of(column) in variables for column in f))
-        return Component(self.target, inputs, kept, self.is_state) if inputs and self.target not in variables else None
+        *features, baseline = (
+            {column: weight for column, weight in terms.items() if variable_of(column) not in variables}
+            for terms in (*self.features, self.baseline)
+        )
+        return Component(self.target, inputs, tuple(filter(None, features)), self.is_state, baseline) if inputs else None
 
 
 def with_previous(rows: pd.DataFrame, variables: Sequence[str], before: Floats | None = None) -> dict[str, Floats]:

@@ -34,6 +34,7 @@ class Physical:
 Learner = str | Regressor | SymbolicRegression | Physical
 """"linear", "forest" or "symbolic" with the paper's settings, or any of the objects."""
 
+_FORESTS = RandomForestRegressor, ExtraTreesRegressor
 _NAMED: dict[str, Learner] = {
     "linear": LinearRegression(),
     "forest": RandomForestRegressor(n_estimators=50, max_features=0.5, max_samples=0.3),
@@ -45,7 +46,7 @@ def name_of(learner: Learner) -> str:
     """The label under which a learner's score is listed."""
     if isinstance(learner, str):
         return learner
-    labels = {Physical: "physical", SymbolicRegression: "symbolic", RandomForestRegressor: "forest"}
+    labels = {Physical: "physical", SymbolicRegression: "symbolic"} | dict.fromkeys(_FORESTS, "forest")
     return labels.get(type(learner), type(learner).__name__)
 
 
@@ -63,7 +64,7 @@ def learn(
     fitted = _fit(learner, x, y, names, seed)
     model = _portable(fitted)
     if folds == 0:
-        bagged = isinstance(fitted, RandomForestRegressor) and fitted.bootstrap
+        bagged = isinstance(fitted, _FORESTS) and fitted.bootstrap
         return model, _out_of_bag(fitted, x) if bagged else model.predict(x)
     fold = np.arange(len(y)) * folds // len(y)
     held_out = [
@@ -80,14 +81,14 @@ def _fit(learner: Any, x: Floats, y: Floats, names: Sequence[str], seed: int) ->
     estimator = clone(learner)
     unseeded = [k for k, v in estimator.get_params().items() if k.endswith("random_state") and v is None]
     settings: dict[str, Any] = dict.fromkeys(unseeded, seed)
-    if isinstance(estimator, RandomForestRegressor) and isinstance(estimator.max_samples, float):
+    if isinstance(estimator, _FORESTS) and isinstance(estimator.max_samples, float):
         settings["max_samples"] = max(1, round(estimator.max_samples * len(y)))  # a share warns on few rows
     return estimator.set_params(**settings).fit(x, y)
 
 
 def _portable(fitted: Any) -> Model:
     """The same function as arrays, where we know how; other regressors work as they are, but cannot be saved."""
-    if isinstance(fitted, RandomForestRegressor | ExtraTreesRegressor):
+    if isinstance(fitted, _FORESTS):
         return Forest.from_trees(fitted.estimators_)
     if isinstance(fitted, DecisionTreeRegressor):
         return Forest.from_trees([fitted])
@@ -96,7 +97,7 @@ def _portable(fitted: Any) -> Model:
     return fitted
 
 
-def _out_of_bag(forest: RandomForestRegressor, x: Floats) -> Floats:
+def _out_of_bag(forest: Any, x: Floats) -> Floats:
     predictions = np.array([Forest.from_trees([tree]).predict(x) for tree in forest.estimators_])
     unseen = np.ones_like(predictions)
     for row, drawn in zip(unseen, forest.estimators_samples_, strict=True):

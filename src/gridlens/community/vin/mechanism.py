@@ -4,33 +4,32 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from sklearn.ensemble import RandomForestRegressor
+from sklearn.ensemble import ExtraTreesRegressor
 
 from gridlens.community.vin.layout import Component
 from gridlens.community.vin.learners import Learner, learn, name_of
 from gridlens.community.vin.models import Model, Sum
+from gridlens.community.vin.noise import Noise, fit_noise
 from gridlens.errors import InputError, Problem
 from gridlens.grid.model import Flags, Floats
 
 MIN_ROWS = 48
-_NOISE_FLOOR = 1e-3  # of the target's variance: a balance that closes exactly must not magnify rounding
 _MAY_BE_MISSING = 0.2  # of a model's total impact
 _IMPACT_ROWS = 4000
-_NOISE_FOREST = RandomForestRegressor(n_estimators=20, max_features=0.5, max_samples=0.5, min_samples_leaf=15)
-_CORRECTION = RandomForestRegressor(n_estimators=50, max_features=0.5, min_samples_leaf=3)
+_CORRECTION = ExtraTreesRegressor(n_estimators=30, min_samples_leaf=2)
 
 
 @dataclass(frozen=True, eq=False)
 class Mechanism:
     """`scores` holds each candidate's held-out NMSE, and `learner` names the one chosen.
 
-    `noise` predicts a healthy row's squared error. `typical` is each column's median. `rise` is how much shuffling
-    each input raised the training error: plain in its first row, and with rows weighted by `weights` in its second.
+    `typical` is each column's median. `rise` is how much shuffling each input raised the squared error in training:
+    plain in its first row, and in units of the noise in its second.
     """
 
     component: Component
     model: Model
-    noise: Model
+    noise: Noise
     learner: str
     scores: Mapping[str, float]
     variance: float
@@ -42,38 +41,57 @@ class Mechanism:
         return self.scores[self.learner]
 
     def predict(self, columns: Floats) -> Floats:
-        return self.model.predict(columns @ self.component.projection)
+        return self._from_sums(columns @ self.component.projection)
 
-    def weights(self, columns: Floats) -> Floats:
+    def weights(self, columns: Floats, predicted: Floats) -> Floats:
         """One over the error variance that each row has in health."""
-        return 1 / (self.noise.predict(columns @ self.component.projection) + _NOISE_FLOOR * self.variance)
+        return 1 / self.noise.variance(_situation(self.component, columns, predicted))
 
     def shuffled(self, columns: Floats, donors: Floats) -> Floats:
         """Predictions (rows by inputs) with one input at a time taken from each row's donor."""
         ownership, projection = self.component.ownership, self.component.projection
-        mixed = np.where(ownership[:, None, :] > 0, donors, columns).reshape(-1, len(projection))
-        return self.predict(mixed).reshape(len(ownership), len(columns)).T
+        sums = columns @ projection + (donors - columns) @ (ownership[:, :, None] * projection)
+        return self._from_sums(sums.reshape(-1, projection.shape[1])).reshape(len(ownership), len(columns)).T
 
     def usable(self, table: Mapping[str, Floats]) -> tuple[Floats, Floats, Flags]:
         """Columns, target and which inputs are known. The target is NaN where too much of the row is missing.
 
-        A minor input that is missing takes its typical value, so that one silent sensor blinds few models.
+        A minor input that is missing takes its typical value, so that one silent sensor blinds few models. No term
+        of a baseline is minor.
         """
         columns, target = self.component.read(table)
         unknown = np.isnan(columns)
         known = unknown @ self.component.ownership.T == 0
         impact = self.rise[0].clip(0)
-        target = np.where(~known @ impact > _MAY_BE_MISSING * impact.sum(), np.nan, target)
-        return np.where(unknown, self.typical, columns), target, known
+        blind = (~known @ impact > _MAY_BE_MISSING * impact.sum()) | unknown @ (self.component.projection[:, -1] != 0)
+        return np.where(unknown, self.typical, columns), np.where(blind, np.nan, target), known
 
     def corrected(self, table: Mapping[str, Floats], *, seed: int = 0) -> "Mechanism":
         """Keep the model, and add a forest for the way in which these rows depart from it."""
         columns, target = _complete(self.component, table)
-        residual = target - self.predict(columns)
-        features = columns @ self.component.projection
-        correction, held_out = learn(_CORRECTION, features, residual, (), folds=5, seed=seed)
-        changed = replace(self, model=Sum((self.model, correction)))
-        return _calibrated(changed, columns, target, residual - held_out, seed)
+        departure = target - self.predict(columns)
+        features = columns @ self.component.projection[:, :-1]
+        correction, held_out = learn(_CORRECTION, features, departure, (), folds=5, seed=seed)
+        residual = departure - held_out
+        changed = replace(
+            self,
+            model=Sum((self.model, correction)),
+            noise=fit_noise(_situation(self.component, columns, target - residual), residual, self.variance, seed),
+            scores={self.learner: float(np.mean(residual**2)) / self.variance},
+        )
+        return changed.with_rise(columns, target, seed)
+
+    def with_rise(self, columns: Floats, target: Floats, seed: int) -> "Mechanism":
+        """With the impacts measured on these rows."""
+        rng = np.random.default_rng(seed)
+        rows = np.resize(rng.permutation(len(target)), _IMPACT_ROWS)
+        own, observed = columns[rows], target[rows, None]
+        predicted = self.predict(own)
+        rise = (observed - self.shuffled(own, rng.permutation(own))) ** 2 - (observed - predicted[:, None]) ** 2
+        return replace(self, rise=np.array([rise.mean(axis=0), self.weights(own, predicted) @ rise / len(rise)]))
+
+    def _from_sums(self, sums: Floats) -> Floats:
+        return self.model.predict(sums[:, :-1]) + sums[:, -1]
 
 
 def fit_mechanism(
@@ -81,30 +99,25 @@ def fit_mechanism(
 ) -> Mechanism:
     """Fit every candidate and keep the one with the lowest held-out error."""
     columns, target = _complete(component, table)
-    features, names = columns @ component.projection, _feature_names(component)
+    sums, names = columns @ component.projection, _feature_names(component)
     variance = float(target.var()) or 1.0
-    fits = {}
+    fits: dict[str, tuple[Model, Floats]] = {}
     for learner in candidates:
-        model, held_out = learn(learner, features, target, names, folds=folds, seed=seed)
+        model, held_out = learn(learner, sums[:, :-1], target - sums[:, -1], names, folds=folds, seed=seed)
         name = name_of(learner)
-        fits[f"{name} {len(fits) + 1}" if name in fits else name] = model, target - held_out
+        fits[f"{name} {len(fits) + 1}" if name in fits else name] = model, target - sums[:, -1] - held_out
     scores = {name: float(np.mean(residual**2)) / variance for name, (_, residual) in fits.items()}
     best = min(scores, key=scores.__getitem__)
     model, residual = fits[best]
-    draft = Mechanism(component, model, model, best, scores, variance, np.median(columns, axis=0), np.empty(0))
-    return _calibrated(draft, columns, target, residual, seed)
+    noise = fit_noise(_situation(component, columns, target - residual), residual, variance, seed)
+    mechanism = Mechanism(component, model, noise, best, scores, variance, np.median(columns, axis=0), np.empty(0))
+    return mechanism.with_rise(columns, target, seed)
 
 
-def _calibrated(draft: Mechanism, columns: Floats, target: Floats, residual: Floats, seed: int) -> Mechanism:
-    noise, _ = learn(_NOISE_FOREST, columns @ draft.component.projection, residual**2, (), folds=0, seed=seed)
-    draft = replace(draft, noise=noise)
-    rng = np.random.default_rng(seed)
-    rows, donors = (np.resize(rng.permutation(len(target)), _IMPACT_ROWS) for _ in range(2))
-    donors = rng.permutation(donors)
-    own, observed = columns[rows], target[rows, None]
-    rise = (observed - draft.shuffled(own, columns[donors])) ** 2 - (observed - draft.predict(own)[:, None]) ** 2
-    scores = {**draft.scores, draft.learner: float(np.mean(residual**2)) / draft.variance}
-    return replace(draft, scores=scores, rise=np.array([rise.mean(axis=0), draft.weights(own) @ rise / len(rise)]))
+def _situation(component: Component, columns: Floats, predicted: Floats) -> Floats:
+    """What the noise may depend on: the features, the baseline, and the learned part of the prediction."""
+    sums = columns @ component.projection
+    return np.column_stack([sums, predicted - sums[:, -1]])
 
 
 def _complete(component: Component, table: Mapping[str, Floats]) -> tuple[Floats, Floats]:
@@ -118,6 +131,6 @@ def _complete(component: Component, table: Mapping[str, Floats]) -> tuple[Floats
 
 def _feature_names(component: Component) -> list[str]:
     def term(column: str, weight: float) -> str:
-        return {1: f"+ {column}", -1: f"- {column}"}.get(weight, f"{weight:+g} {column}")  # type: ignore[call-overload]
+        return f"{'+' if weight > 0 else '-'} {column}" if abs(weight) == 1 else f"{weight:+g} {column}"
 
     return [" ".join(term(*item) for item in feature.items()).removeprefix("+ ") for feature in component.features]

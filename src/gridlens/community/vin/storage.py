@@ -16,12 +16,13 @@ from gridlens.community.vin.layout import Component
 from gridlens.community.vin.mechanism import Mechanism
 from gridlens.community.vin.models import Linear, Sum
 from gridlens.community.vin.network import Network
+from gridlens.community.vin.noise import Noise
 from gridlens.errors import InputError, Problem
 from gridlens.io.output import PathArg, write_files
 
 FORMAT = 1
 _KEY = "gridlens.vin"
-_CLASSES = {cls.__name__: cls for cls in (Network, Mechanism, Component, Forest, Formula, Linear, Sum)}
+_CLASSES = {cls.__name__: cls for cls in (Network, Mechanism, Component, Forest, Formula, Linear, Noise, Sum)}
 
 
 def to_state(network: Network) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
@@ -65,11 +66,7 @@ def from_state(document: Mapping[str, Any], arrays: Mapping[str, np.ndarray], *,
 
     try:
         version = document["format"]
-        network = decode(document["network"]) if version == FORMAT else None
-        for mechanism in network.mechanisms if network else ():
-            mechanism.weights(mechanism.typical[None]) * mechanism.shuffled(*[mechanism.typical[None]] * 2)
-        if network:
-            network.impacts()
+        network = _tried(decode(document["network"])) if version == FORMAT else None
     except (KeyError, TypeError, ValueError, AttributeError, IndexError, RecursionError) as error:
         raise _damaged(source) from error
     if network is None:
@@ -96,6 +93,16 @@ def load_network(path: PathArg) -> Network:
     except (SafetensorError, KeyError, TypeError, ValueError) as error:
         raise _damaged(str(path)) from error
     return from_state(document, arrays, source=str(path))
+
+
+def _tried(network: Network) -> Network:
+    """Use every part once, so that damage shows now and not in the middle of monitoring."""
+    for mechanism in network.mechanisms:
+        row = mechanism.typical[None]
+        mechanism.weights(row, mechanism.predict(row))
+        if mechanism.rise.shape != (2, len(mechanism.component.inputs)) or not mechanism.nmse * mechanism.variance >= 0:
+            raise ValueError("the scores do not fit the model")
+    return network
 
 
 def _damaged(source: str) -> InputError:

@@ -116,7 +116,7 @@ class _Memory:
         """Per row: whether it counts, and its error. Per pair and input: whether it counts, and both rises."""
         columns, target, known = self._mechanism.usable(table)
         predicted = self._mechanism.predict(columns)
-        weight = ~np.isnan(target) * (self._mechanism.weights(columns) if self._weighted else 1.0)
+        weight = ~np.isnan(target) * (self._mechanism.weights(columns, predicted) if self._weighted else 1.0)
         fresh = columns, known, predicted, np.nan_to_num(target - predicted), weight
         rows = [np.concatenate([old[-self._size :], new]) for old, new in zip(self._rows, fresh, strict=True)]
         columns, known, predicted, residual, weight = self._rows = rows
