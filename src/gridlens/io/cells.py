@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from numbers import Real
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from gridlens.grid.model import Floats, Ints
 from gridlens.io.files import quoted
 
-Column = pa.Array | list[Any]
+Column: TypeAlias = pa.Array | list[Any]
 """A list holds cells of mixed types, as a spreadsheet has them."""
 
 _UNKNOWN = frozenset({"", "-", "--", "?", "na", "n/a", "n.a.", "nan", "nat", "null", "none", "<na>", "\\n"})
@@ -54,6 +54,8 @@ def is_number(column: pa.Array) -> bool:
 
 def as_name(cell: Any) -> str:
     """The text of a cell, such that the number 12.0 and the text " 12" are the same name."""
+    if isinstance(cell, str):
+        return cell.strip()
     if isinstance(cell, float):
         return "" if cell != cell else str(int(cell)) if cell.is_integer() else str(cell)
     return "" if cell is None else str(cell).strip()
@@ -71,10 +73,12 @@ def distinct(column: Column) -> tuple[Ints, pa.Array]:
 def parse_names(column: Column) -> tuple[Ints, list[str]]:
     """The distinct names without padding, in order, and for each row which it holds, or -1 if none."""
     codes, cells = distinct(column)
+    spelled = [as_name(cell) for cell in cells.to_pylist()]
     # Exports write ="0123" so that a spreadsheet keeps the zero.
-    spelled = [re.sub(r'^="(.*)"$', r"\1", as_name(cell)) for cell in cells.to_pylist()]
-    used = np.bincount(codes + 1, minlength=len(spelled) + 1)[1:] > 0
-    names = sorted({name for name, is_used in zip(spelled, used, strict=True) if name and is_used})
+    spelled = [name[2:-1] if name.startswith('="') and name.endswith('"') else name for name in spelled]
+    used = np.zeros(len(spelled) + 1, bool)
+    used[codes] = True
+    names = sorted({name for name, is_used in zip(spelled, used[:-1], strict=True) if name and is_used})
     position = {name: i for i, name in enumerate(names)}
     return np.array([*(position.get(name, -1) for name in spelled), -1])[codes], names
 

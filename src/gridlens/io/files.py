@@ -5,13 +5,14 @@ import tomllib
 import zlib
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, SupportsInt
 
 from charset_normalizer import from_bytes
 
 from gridlens.errors import InputError, Problem
 
 MAX_TOML_BYTES = 2**20
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def checked_size(path: Path, limit_bytes: int) -> int:
@@ -53,7 +54,10 @@ def read_bytes(path: Path, limit_bytes: int) -> bytes:
 
 def read_text(path: Path, limit_bytes: int) -> str:
     """The text of a file in UTF-8, UTF-16 or Windows-1252."""
-    match = from_bytes(read_bytes(path, limit_bytes), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10.0).best()
+    # With almost no sample to guess a language from, validity decides, and valid UTF-8 is never misread.
+    match = from_bytes(
+        read_bytes(path, limit_bytes), steps=1, chunk_size=1, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+    ).best()
     if match is None or "\0" in str(match):
         raise InputError(Problem(str(path), "this is not text in a known encoding", "Save it as UTF-8"))
     return str(match).removeprefix("\ufeff")
@@ -92,11 +96,12 @@ def listing(names: Iterable[object], at_most: int = 6) -> str:
     return f"{shown} and {len(names) - at_most:,} more" if len(names) > at_most else shown
 
 
-def counted(count: int, noun: str) -> str:
+def counted(count: SupportsInt, noun: str) -> str:
     """
     >>> counted(1, "row"), counted(1200, "bus")
     ('1 row', '1,200 buses')
     """
+    count = int(count)
     return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith(('s', 'ch')) else 's'}"
 
 

@@ -4,14 +4,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 
 from gridlens.errors import InputError, Problem
 from gridlens.grid.model import Flags, Floats, Ints
-from gridlens.io.cells import distinct, header_key
+from gridlens.io.cells import header_key
 from gridlens.io.files import counted, quoted
 from gridlens.io.table import Table, TableSource, read_table
-from gridlens.io.times import Times
+from gridlens.io.times import Instants, Times
 
 MAX_JOINED_CELLS = 50_000_000
 
@@ -42,7 +41,7 @@ def read_series(
     if wanted is None:
         wanted = [header for header in table.headers if header and header_key(header) != header_key(time)]
     table.require([time, *wanted])
-    instants = table.times(time, timezone=timezone, day_first=day_first)
+    instants = table.instants(time, timezone=timezone, day_first=day_first)
     join = Join(table, instants, np.zeros(len(table), np.int64), 1, "Keep one row for each time")
     values = {header: join.matrix(header)[0] for header in wanted}
     return Series(join.time, values, table.source, tuple(table.notes))
@@ -51,24 +50,25 @@ def read_series(
 class Join:
     """Lays a table's rows out with one row per series and one column per instant.
 
-    Rows whose time is NaT or whose series is negative are left out. Rows of the same series and instant are merged
+    Rows with no time or a negative series are left out. Rows of the same series and instant are merged
     where they agree or fill each other's gaps, and refused with `remedy` where they contradict each other.
     """
 
-    def __init__(self, table: Table, time: Times, series: Ints, series_count: int, remedy: str) -> None:
+    def __init__(self, table: Table, instants: Instants, series: Ints, series_count: int, remedy: str) -> None:
         self._table, self._remedy = table, remedy
-        usable = (series >= 0) & ~np.isnat(time)
+        usable = (series >= 0) & (instants.code >= 0)
         if not usable.any():
             raise InputError(Problem(table.source, "no row has a usable time", "Fill in the column of times"))
         self._rows = slice(None) if usable.all() else np.flatnonzero(usable)
-        code, instants = distinct(pa.array(time[self._rows].view(np.int64)))
-        ascending, rank = np.unique(instants.to_numpy(), return_inverse=True)
-        self.time: Times = ascending.view(time.dtype)
+        code = instants.code[self._rows]
+        used = np.zeros(len(instants.time), bool)
+        used[code] = True
+        self.time = instants.time[used]
         self._shape = (series_count, len(self.time))
         if series_count * len(self.time) > MAX_JOINED_CELLS:
             message = f"{series_count:,} series at {len(self.time):,} times exceed {MAX_JOINED_CELLS:,} values"
             raise InputError(Problem(table.source, message, "Give all the same times, or split the table by period"))
-        self._cell = series[self._rows] * len(self.time) + rank[code]
+        self._cell = series[self._rows] * len(self.time) + (code if used.all() else np.cumsum(used)[code] - 1)
         taken = np.zeros(series_count * len(self.time), bool)
         taken[self._cell] = True
         self._repeats = len(self._cell) - np.count_nonzero(taken)

@@ -26,7 +26,7 @@ MAX_CELLS = 200_000_000
 HEADER_WITHIN_ROWS = 50
 
 _SEPARATORS = ",;\t|"
-_BLANK = _SEPARATORS + ' \xa0"\r\n\x1a'
+_BLANK = _SEPARATORS + ' \xa0"`\r\n\x1a'
 _SNIFFED_CHARACTERS = 2000
 _TEXT_TYPES = (pa.string(), pa.large_string())
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n|$)")
@@ -68,8 +68,7 @@ def read_delimited(path: Path, expected: Collection[str]) -> Sheet:
                 yield line, cells
                 line = top + 2 + reader.line_num
         except csv.Error:
-            remedy = "Check for a quotation mark that is never closed"
-            raise InputError(Problem(str(path), "a cell does not end", remedy, f"line {line}")) from None
+            raise _open_quote(path, f"line {line}") from None
 
     def place(row: int) -> str:
         lines = (line for line, cells in records() if len(cells) == len(headers))
@@ -79,7 +78,7 @@ def read_delimited(path: Path, expected: Collection[str]) -> Sheet:
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(body or b"\n"),
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(body) + 1),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=min(len(body) + 1, MAX_BYTES)),
             pyarrow.csv.ParseOptions(
                 delimiter=separator, invalid_row_handler=lambda row: "error" if row.text.strip(_BLANK) else "skip"
             ),
@@ -97,6 +96,9 @@ def read_delimited(path: Path, expected: Collection[str]) -> Sheet:
                 remedy = "Complete or remove the row; if it is the last, the file may have been cut off"
                 raise InputError(Problem(str(path), message, remedy, f"line {line}")) from error
         raise damaged(str(path), "CSV", error) from error
+    # Arrow closes an open quotation mark at the end of the file, which would swallow every row below it.
+    if table.num_rows and "\n" in (table.columns[-1][-1].as_py() or "") and body.count(b'"') % 2:
+        raise _open_quote(path, place(table.num_rows - 1))
     return Sheet(headers, [_joined(column) for column in table.columns], place, "." if separator == "," else None)
 
 
@@ -172,6 +174,10 @@ def from_frame(frame: Any, source: str) -> Sheet:
 def check_shape(source: str, rows: int, columns: int) -> None:
     if columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
         raise too_large(source, f"{MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells")
+
+
+def _open_quote(path: Path, place: str) -> InputError:
+    return InputError(Problem(str(path), "a quotation mark is never closed", "Close or remove it", place))
 
 
 def _header_score(cells: Sequence[Any], expected: Collection[str]) -> tuple[int, int]:

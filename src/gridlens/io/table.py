@@ -23,9 +23,18 @@ import pyarrow as pa
 from gridlens.errors import InputError, Problem
 from gridlens.grid.model import Floats, Ints
 from gridlens.io import sheets
-from gridlens.io.cells import CellError, Column, as_name, decimal_marks, header_key, parse_names, parse_numbers
+from gridlens.io.cells import (
+    CellError,
+    Column,
+    as_name,
+    decimal_marks,
+    distinct,
+    header_key,
+    parse_names,
+    parse_numbers,
+)
 from gridlens.io.files import counted, listing, quoted
-from gridlens.io.times import Times, parse_stamps, parse_zone, to_utc
+from gridlens.io.times import Instants, Times, parse_stamps, parse_zone, to_utc
 
 TableSource = Any
 """A path or a pandas DataFrame."""
@@ -77,10 +86,15 @@ class Table:
         with self._reading(header) as column:
             return parse_names(column)
 
-    def times(
+    def times(self, header: str, *, timezone: str | None = None, day_first: bool | None = None) -> Times:
+        """Each row's time in UTC as datetime64[ns], or NaT."""
+        instants = self.instants(header, timezone=timezone, day_first=day_first)
+        return np.append(instants.time, np.datetime64("NaT", "ns"))[instants.code]
+
+    def instants(
         self, header: str, *, timezone: str | None = None, day_first: bool | None = None, series: Ints | None = None
-    ) -> Times:
-        """UTC as datetime64[ns]. NaT, counted in `notes`, where a row has no usable time.
+    ) -> Instants:
+        """The distinct times, and each row's. Rows with no usable time are counted in `notes`.
 
         `timezone` applies to times with no offset. `series` tells the meters of a long table apart, each of which
         goes through autumn's repeated hour on its own.
@@ -88,17 +102,20 @@ class Table:
         zone = None if timezone is None else parse_zone(timezone)
         with self._reading(header) as column:
             stamps = parse_stamps(column, day_first)
-            if empty := np.isnat(stamps.value)[stamps.code].sum():
+            instants = Instants.of(stamps.code, stamps.value)
+            if empty := np.count_nonzero(instants.code < 0):
                 self.notes.append(f"Set aside {counted(empty, 'row')} with no time.")
-            if zone is None or not stamps.local.any():
-                self.zone_assumed = bool(stamps.local.any())
-                if self.zone_assumed:
-                    self.notes.append("Times with no offset were taken as UTC. Give the time zone if they are local.")
-                return stamps.value.astype("datetime64[ns]")[stamps.code]
-            time = to_utc(stamps, zone, series)
-        if unclear := np.isnat(time).sum() - empty:
+            if not stamps.local.any():
+                return instants
+            if zone is None:
+                self.zone_assumed = True
+                self.notes.append("Times with no offset were taken as UTC. Give the time zone if they are local.")
+                return instants
+            code, value = distinct(pa.array(to_utc(stamps, zone, series).view(np.int64)))
+        instants = Instants.of(code, value.to_numpy().view("datetime64[us]"))
+        if unclear := np.count_nonzero(instants.code < 0) - empty:
             self.notes.append(f"Set aside {counted(unclear, 'row')} that may be in either of autumn's repeated hours.")
-        return time.astype("datetime64[ns]")
+        return instants
 
     def _marks_of(self, column: Column) -> set[str]:
         """The rest of the table settles a column of text that proves no decimal mark itself."""

@@ -47,6 +47,20 @@ class Stamps:
     local: Flags
 
 
+@dataclass(frozen=True, slots=True)
+class Instants:
+    """Row i is at `time[code[i]]`, or has no time if its code is -1. `time` is UTC, ascending and distinct."""
+
+    code: Ints
+    time: Times
+
+    @classmethod
+    def of(cls, code: Ints, value: Times) -> "Instants":
+        """From values in any order, some of which may repeat or be NaT."""
+        time, rank = np.unique(value.astype("datetime64[ns]"), return_inverse=True)
+        return cls(np.where(np.isnat(value), -1, rank)[code], time[~np.isnat(time)])
+
+
 def parse_zone(name: str) -> tzinfo:
     """A zone such as Europe/Berlin, or a fixed offset such as +01:00."""
     try:

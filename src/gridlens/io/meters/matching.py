@@ -42,19 +42,12 @@ class Meters:
 
 def match_meters(table: Table, columns: Mapping[str, Column], grid: Grid, *, ignore_unknown: bool) -> Meters:
     """Where a row has both, `bus` says where it is and `meter` only tells the meters of that bus apart."""
-    empty: tuple[Ints, list[str]] = (np.full(len(table), -1), [])
-    (bus_code, bus_names), (meter_code, meter_names), (phase_code, phase_names) = (
-        table.names(columns[key].header) if key in columns else empty for key in ("bus", "meter", "phase")
-    )
-    sizes = (len(bus_names) + 1, len(meter_names) + 1, len(phase_names) + 1)
-    code, combinations = distinct(pa.array(((bus_code + 1) * sizes[1] + meter_code + 1) * sizes[2] + phase_code + 1))
-    labels = (["", *bus_names], ["", *meter_names], ["", *phase_names])
+    code, spellings = _identities(table, columns)
     buses, customers = _Lookup(grid.buses.name), _Lookup(grid.customers.name)
 
     keys: list[tuple[int, int, str] | None] = []
     unknown, metered_customers = set(), set()
-    for i, positions in enumerate(np.column_stack(np.unravel_index(combinations.to_numpy(), sizes)).tolist()):
-        bus_name, meter_name, phase_name = (names[at] for names, at in zip(labels, positions, strict=True))
+    for i, (bus_name, meter_name, phase_name) in enumerate(spellings):
         phase = _PHASE_OF.get(phase_name.lower().replace(" ", "") or "abc")
         if phase is None:
             message, place = f"{quoted(phase_name)} is not a phase", table.place(int(np.argmax(code == i)))
@@ -76,7 +69,7 @@ def match_meters(table: Table, columns: Mapping[str, Column], grid: Grid, *, ign
         _judge_unknown(
             table, grid, sorted(unknown - {""}), on_bus, of_row, by_bus="bus" in columns, ignore=ignore_unknown
         )
-    spelled = {name.casefold(): name for name in meter_names}
+    spelled = {name.casefold(): name for _, name, _ in spellings}
     return Meters(
         of_row,
         name=np.array([spelled.get(name, name) or grid.buses.name[bus] for bus, _, name in meters], object),
@@ -84,6 +77,26 @@ def match_meters(table: Table, columns: Mapping[str, Column], grid: Grid, *, ign
         phase=np.array([_PHASES[phase] for _, phase, _ in meters], object),
         partial=np.isin(on_bus, _partly_metered(grid, metered_customers)),
     )
+
+
+def _identities(table: Table, columns: Mapping[str, Column]) -> tuple[Ints, list[tuple[str, ...]]]:
+    """The distinct combinations of bus, meter and phase, and each row's."""
+    code: Ints | None = None
+    combinations: list[tuple[str, ...]] = [()]
+    for key in ("bus", "meter", "phase"):
+        if key not in columns:
+            combinations = [(*earlier, "") for earlier in combinations]
+            continue
+        own, names = table.names(columns[key].header)
+        names = [*names, ""]
+        if code is None and own.min() >= 0:
+            code, pairs = own, list(range(len(names) - 1))
+        else:
+            code, found = distinct(pa.array((0 if code is None else code) * len(names) + own % len(names)))
+            pairs = found.to_pylist()
+        combinations = [(*combinations[pair // len(names)], names[pair % len(names)]) for pair in pairs]
+    assert code is not None
+    return code, combinations
 
 
 class _Lookup:

@@ -10,6 +10,7 @@ from gridlens.errors import InputError, Problem
 from gridlens.grid.model import Flags, Floats, Grid, Ints
 from gridlens.grid.readings import Readings
 from gridlens.io.files import listing, quoted
+from gridlens.io.meters.clocks import on_common_clock
 from gridlens.io.meters.layout import QUANTITIES, read_layout
 from gridlens.io.meters.matching import Meters, match_meters
 from gridlens.io.meters.units import phase_voltage, plausible_power
@@ -35,10 +36,12 @@ def read_meters(
     table = read_table(source, expect=layout.headers(), name="the meter table", decimal=layout.decimal)
     found = layout.locate(table)
     meters = match_meters(table, found, grid, ignore_unknown=layout.ignore_unknown_meters)
-    time = table.times(
+    instants = table.instants(
         found["time"].header, timezone=timezone or layout.timezone, day_first=layout.day_first, series=meters.of_row
     )
-    join = Join(table, time, meters.of_row, len(meters.bus), _CONFLICT_REMEDY)
+    join = Join(
+        table, on_common_clock(instants, meters.of_row, table), meters.of_row, len(meters.bus), _CONFLICT_REMEDY
+    )
 
     values = {}
     for name in filter(found.__contains__, QUANTITIES):
@@ -49,7 +52,7 @@ def read_meters(
             values[name] = phase_voltage(values[name], found[name], meters, grid, table)
         elif name != "angle_deg":
             values[name] = plausible_power(name, values[name], found[name], meters, grid, table)
-    has_power = ~np.isnan(values["p_kw"]).all(axis=1)
+    has_power = np.logical_not(np.isnan(values["p_kw"]).all(axis=1))
     if not has_power.any():
         place = f"column {quoted(found['p_kw'].header)}"
         raise InputError(Problem(table.source, "there is no power reading", "Export the power too", place))
@@ -61,6 +64,11 @@ def read_meters(
 
     first = _first_of_channel(meters)
     channels = {name: _combined(name, matrix, first, has_power) for name, matrix in values.items()}
+    if (
+        apart := np.isnan(channels["p_kw"]).all(axis=1) & np.logical_or.reduceat(has_power & ~meters.partial, first)
+    ).any():
+        buses = listing(grid.buses.name[meters.bus[first][apart]])
+        table.notes.append(f"The power of a bus is unknown where its meters never all report at once: {buses}.")
     absent = np.full((len(first), len(join.time)), np.nan)
     for matrix in (absent, *channels.values()):
         matrix.flags.writeable = False  # Spares `Readings` a copy.

@@ -5,7 +5,7 @@ from math import sqrt
 import numpy as np
 
 from gridlens.errors import InputError, Problem
-from gridlens.grid.model import LOW_VOLTAGE_KV, Floats, Grid
+from gridlens.grid.model import LOW_VOLTAGE_KV, Floats, Grid, Ints
 from gridlens.io.files import counted, listing, quoted
 from gridlens.io.meters.layout import QUANTITIES, Column
 from gridlens.io.meters.matching import Meters
@@ -13,6 +13,7 @@ from gridlens.io.table import Table
 
 _VOLTAGE_FORMS = ("", "line-to-line", "per unit", "line-to-line kV", "kV")
 _VOLTAGE_TOLERANCE = 1.25
+_SAMPLED_INSTANTS = 61
 _LARGEST_LV_TRANSFORMER_KVA = 2500.0
 _MOST_KW_A_CUSTOMER = 60.0
 _LEAST_KW_A_CUSTOMER, _LEAST_PEAK_KW = 0.02, 0.25
@@ -106,6 +107,14 @@ def _scale_fault(name: str, size: Floats, meters: Meters, grid: Grid, rating_kva
 
 
 def _median(values: Floats) -> Floats:
-    """Of each row, without its NaNs. Many times faster than `np.nanmedian`, and silent about empty rows."""
+    """Of each row without its NaNs, from a sample of the instants where that holds enough. NaN for an empty row."""
+    columns = np.linspace(0, values.shape[1] - 1, min(values.shape[1], _SAMPLED_INSTANTS)).astype(int)
+    median, known = _sorted_middle(values[:, columns])
+    few = known < len(columns) / 4
+    median[few] = _sorted_middle(values[few])[0]
+    return median
+
+
+def _sorted_middle(values: Floats) -> tuple[Floats, Ints]:
     known = np.count_nonzero(~np.isnan(values), axis=1)
-    return np.sort(values, axis=1)[np.arange(len(values)), known // 2]
+    return np.sort(values, axis=1)[np.arange(len(values)), known // 2], known

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gridlens.grid.model import Customers, Floats, Names
-from gridlens.io.pandapower.net import Elements, Net
+from gridlens.io.pandapower.net import Elements, Net, unique_name
 
 _KINDS = {
     "load": "load",
@@ -28,12 +28,7 @@ def read_customers(net: Net) -> Customers:
         if not len(table):
             continue
         used = table.in_service & ~table.flags("slack", default=False)
-        names = []
-        for name in table.names[used]:
-            while name in taken:
-                name = f"{source} {name}"
-            taken.add(name)
-            names.append(name)
+        names = [unique_name(name, source, taken) for name in table.names[used]]
         if source in _APPROXIMATED:
             table.note(used, "Treated as a customer, whose power is known only where it is metered")
         p_kw = 1000 * _power_mw(table) * table.numbers("scaling", default=1) * (-1 if kind == "generator" else 1)

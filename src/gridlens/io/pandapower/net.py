@@ -21,6 +21,8 @@ MAX_BYTES = 2**28
 NEWEST_FORMAT = 3
 EXPORT_AGAIN = "Save the grid with pandapower.to_json"
 
+_DECODER = json.JSONDecoder()
+
 
 class Net:
     """Tables are decoded when first asked for. `problems` and `notes` collect what reading them finds."""
@@ -49,6 +51,7 @@ class Elements:
 
     def __init__(self, net: Net, kind: str, index: list[Any], columns: Mapping[str, Sequence[Any]]) -> None:
         self.net, self.kind, self.index, self.columns = net, kind, index, columns
+        self._text: dict[str, Names] = {}
         self.row_of = {label: row for row, label in enumerate(index)}
         if len(self.row_of) < len(index):
             repeated = [label for label, count in Counter(index).items() if count > 1]
@@ -62,10 +65,10 @@ class Elements:
     def names(self) -> Names:
         """The user's names, and the index where a name is missing or repeats."""
         given = self.text("name").tolist()
-        counts = Counter(given)
-        names = [name if name and counts[name] == 1 else as_name(i) for name, i in zip(given, self.index, strict=True)]
-        if len(set(names)) < len(names):
-            names = [as_name(label) for label in self.index]
+        taken = {name for name, count in Counter(given).items() if name and count == 1}
+        names = list(given)
+        for row in [row for row, name in enumerate(given) if name not in taken]:
+            names[row] = unique_name(as_name(self.index[row]), self.kind, taken)
         return np.array(names, object)
 
     @cached_property
@@ -76,7 +79,9 @@ class Elements:
         return self.columns.get(column) or [None] * len(self)
 
     def text(self, column: str) -> Names:
-        return np.array([as_name(cell) for cell in self.cells(column)], object)
+        if column not in self._text:
+            self._text[column] = np.array([as_name(cell) for cell in self.cells(column)], object)
+        return self._text[column]
 
     def flags(self, column: str, *, default: bool) -> Flags:
         values = self.numbers(column, default=float(default))
@@ -85,7 +90,9 @@ class Elements:
 
     def numbers(self, column: str, *, default: float = np.nan) -> Floats:
         """`default` stands for an empty cell or a missing column."""
-        cells = self.cells(column)
+        if column not in self.columns:
+            return np.full(len(self), default)
+        cells = self.columns[column]
         try:
             values = np.fromiter(cells, float, len(cells))
         except (ValueError, TypeError, OverflowError):
@@ -107,10 +114,10 @@ class Elements:
         """The rows of the table `kind` that a column refers to; -1 where there is none, a problem only `where`."""
         row_of = self.net[kind].row_of
         cells = self.cells(column)
-        rows = np.array([row_of.get(cell, -1) if isinstance(cell, int | float | str) else -1 for cell in cells], int)
+        rows = np.array([row_of.get(cell, -1) if cell.__hash__ else -1 for cell in cells], np.int64)
         dangling = rows < 0 if where is None else (rows < 0) & where
         if dangling.any():
-            labels = listing(dict.fromkeys(as_name(cells[row]) for row in np.flatnonzero(dangling)))
+            labels = listing(dict.fromkeys(as_name(cells[row]) for row in np.flatnonzero(dangling).tolist()))
             self.refuse(dangling, f"{column} refers to {kind} {labels}, which does not exist", "Correct or remove it")
         return rows
 
@@ -124,6 +131,14 @@ class Elements:
 
     def _some(self, which: Flags) -> str:
         return f"{self.kind} {listing(self.names[which])}"
+
+
+def unique_name(name: str, kind: str, taken: set[str]) -> str:
+    """Take the name, with the kind of element in front of it if it is not free."""
+    while name in taken:
+        name = f"{kind} {name}"
+    taken.add(name)
+    return name
 
 
 def open_net(source: Any) -> Net:
@@ -186,7 +201,7 @@ def parse_table(entry: dict[str, Any]) -> dict[str, Any]:
 def point_of(geo: Any) -> tuple[float, float]:
     """The coordinates in a `geo` cell, or NaN."""
     try:
-        x, y = (json.loads(geo) if isinstance(geo, str) else geo)["coordinates"][:2]
+        x, y = (_DECODER.raw_decode(geo.lstrip())[0] if isinstance(geo, str) else geo)["coordinates"][:2]
         return float(x), float(y)
     except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
         return np.nan, np.nan

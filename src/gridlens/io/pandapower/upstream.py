@@ -55,4 +55,4 @@ def _switched_off(net: Net, trafo3w: object) -> set[int]:
     switches = net["switch"]
     is_open = (switches.text("et") == "t3") & ~switches.flags("closed", default=True)
     buses, elements = switches.rows_in("bus", "bus"), switches.cells("element")
-    return {int(buses[row]) for row in np.flatnonzero(is_open) if elements[row] == trafo3w}
+    return {int(buses[row]) for row in np.flatnonzero(is_open).tolist() if elements[row] == trafo3w}

@@ -1,0 +1,60 @@
+import copy
+
+import numpy as np
+import pandapower as pp
+import pandas as pd
+import pytest
+
+from gridlens.io.pandapower import read_pandapower
+
+
+@pytest.fixture(scope="session")
+def original_net():
+    """MV - T - LV - B1 - B2 - B3, and B1 - B4, with gapped indices and coordinates in degrees."""
+    net = pp.create_empty_network()
+    for index, name, east_m, north_m in [
+        (900, "MV", 0, 0),
+        (7, "LV", 0, 0),
+        (30, "B1", 50, 0),
+        (20, "B2", 100, 0),
+        (2_000_000, "B3", 150, 0),
+        (5, "B4", 50, 50),
+    ]:
+        place = (8 + east_m / 55_597.5, 60 + north_m / 111_195)
+        pp.create_bus(net, 20 if name == "MV" else 0.4, name=name, index=index, geodata=place)
+    pp.create_ext_grid(net, 900, vm_pu=1.02, name="supply")
+    pp.create_transformer(net, 900, 7, "0.4 MVA 20/0.4 kV", name="T")
+    for number, (index, one, other) in enumerate([(14, 7, 30), (3, 30, 20), (8, 2_000_000, 20), (40, 30, 5)], 1):
+        pp.create_line(net, one, other, 0.05, "NAYY 4x50 SE", name=f"L{number}", index=index)
+    pp.create_switch(net, 20, 8, "l", name="S1")
+    pp.create_switch(net, 2_000_000, 8, "l", name="S2")
+    pp.create_switch(net, 20, 3, "l", name="S3")
+    for name, bus in [("H2", 20), ("H3", 2_000_000), ("H4a", 5), ("H4b", 5)]:
+        pp.create_load(net, bus, 0.01, name=name)
+    pp.create_sgen(net, 20, 0.004, name="PV")
+    return net
+
+
+@pytest.fixture
+def net(original_net):
+    return copy.deepcopy(original_net)
+
+
+@pytest.fixture(scope="session")
+def grid(original_net):
+    return read_pandapower(original_net).grid
+
+
+@pytest.fixture
+def meter_table():
+    """Three meters over eight quarter-hours, sorted by bus and time."""
+    rng = np.random.default_rng(0)
+    time = pd.date_range("2025-01-31 10:00", periods=8, freq="15min", tz="UTC")
+    return pd.DataFrame(
+        {
+            "time": time.take(np.tile(np.arange(8), 3)),
+            "bus": np.repeat(["B2", "B3", "B4"], 8),
+            "p_kw": rng.uniform(-1, 3, 24).round(3),
+            "v_volt": rng.normal(230, 2, 24).round(1),
+        }
+    )
