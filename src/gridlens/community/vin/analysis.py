@@ -22,9 +22,10 @@ _WORST_SHARE = 0.25
 class Method:
     """How windows are compared with health. `PAPER` is the published method.
 
-    `impact="nmse"` is the rise of the normalised error when an input is shuffled. `"information"` is the log of the
-    shuffled error over the unshuffled one, with each row in units of its healthy noise: a model that is normally
-    exact then shows a small departure clearly.
+    `impact="nmse"` is the rise of the normalised error when an input is shuffled. `"share"` measures each row's error
+    in units of its healthy noise, and gives an input its share of the root of the model's rises. A model that errs
+    more than in health loses its edges, which fade with the square of that excess: the paper's error threshold, made
+    gradual and applied to every window.
 
     `reference="training"` compares with the impacts over the whole training data, so a dull week differs from it as
     much as a fault does. `"matched"` compares with the impacts that the healthy models have on the window's own inputs.
@@ -32,15 +33,15 @@ class Method:
 
     window: int = 100
     repeats: int = 5
-    impact: Literal["nmse", "information"] = "information"
+    impact: Literal["nmse", "share"] = "share"
     reference: Literal["training", "matched"] = "matched"
-    min_impact: float = 0.1
-    tolerance: float = 0.25
+    min_impact: float = 0.02
+    tolerance: float = 0.1
     seed: int = 0
 
     def __post_init__(self) -> None:
-        if self.impact not in ("nmse", "information") or self.reference not in ("training", "matched"):
-            remedy = "`impact` is nmse or information, and `reference` is training or matched"
+        if self.impact not in ("nmse", "share") or self.reference not in ("training", "matched"):
+            remedy = "`impact` is nmse or share, and `reference` is training or matched"
             raise InputError(Problem("the method", "an option is unknown", remedy))
 
 
@@ -76,7 +77,10 @@ class Analysis:
         before, after, misfit = (
             table.loc[windows].mean().dropna().to_dict() for table in (self.reference, self.impacts, self.misfit)
         )
-        return change_network(before, after, misfit, min_impact=self.method.min_impact, tolerance=self.method.tolerance)
+        method = self.method
+        return change_network(
+            before, after, misfit, min_impact=method.min_impact, tolerance=method.tolerance, by_misfit=method.impact == "share"
+        )
 
 
 class Stream:
@@ -84,7 +88,7 @@ class Stream:
 
     def __init__(self, network: Network, method: Method | None = None, *, first_row: int = 0) -> None:
         self._network, self._method = network, method or Method()
-        self._weighted = self._method.impact == "information"
+        self._weighted = self._method.impact == "share"
         self._rows_to_fill = self._method.window - 1
         self._window = SlidingWindow(
             network.mechanisms,
@@ -95,34 +99,35 @@ class Stream:
             first_row=first_row,
         )
         self._edges = pd.MultiIndex.from_tuples(network.edges, names=["source", "target"])
+        self._model = np.array([network.targets.index(target) for _, target in network.edges])
 
     def update(self, rows: pd.DataFrame) -> Analysis:
         """The windows that end at these rows, once the first is full."""
         mechanisms, errors = self._network.mechanisms, self._window.update(rows)
-        inputs = [len(m.component.inputs) for m in mechanisms]
         variance = np.array([m.variance for m in mechanisms])
-        usual = np.ones(len(mechanisms)) if self._weighted else variance * [max(m.nmse, FLOOR) for m in mechanisms]
+        usual = 1.0 if self._weighted else variance * [max(m.nmse, FLOOR) for m in mechanisms]
         # A window that happens to fit better than usual is just healthy.
         excess = np.maximum(errors.error / usual, 1)
-
-        def impact(rise: Floats, error: Floats) -> Floats:
-            if self._weighted:
-                return np.log1p(rise.clip(0) / np.repeat(error, inputs, axis=-1))
-            return rise / np.repeat(variance, inputs)
-
-        impacts, healthy = impact(errors.rise, excess), errors.healthy_rise
+        healthy = errors.healthy_rise
         if self._method.reference == "training":
-            healthy = np.where(
-                np.isnan(healthy), np.nan, np.concatenate([m.rise[int(self._weighted)] for m in mechanisms])
-            )
+            healthy = 0 * healthy + np.concatenate([m.rise[int(self._weighted)] for m in mechanisms])
+        if self._weighted:
+            impacts, reference = self._shares(errors.rise) / excess[:, self._model] ** 2, self._shares(healthy)
+        else:
+            impacts, reference = errors.rise / variance[self._model], healthy / variance[self._model]
         full = slice(self._rows_to_fill, None)
         self._rows_to_fill = max(self._rows_to_fill - len(rows), 0)
         return Analysis(
             pd.DataFrame(impacts[full], rows.index[full], self._edges),
-            pd.DataFrame(impact(healthy, usual)[full], rows.index[full], self._edges),
+            pd.DataFrame(reference[full], rows.index[full], self._edges),
             pd.DataFrame(np.log(excess)[full], rows.index[full], list(self._network.targets)),
             self._method,
         )
+
+    def _shares(self, rise: Floats) -> Floats:
+        size = np.sqrt(rise.clip(0))
+        total = np.add.reduceat(np.nan_to_num(size), np.flatnonzero(np.diff(self._model, prepend=-1)), axis=1)
+        return size / np.maximum(total[:, self._model], np.finfo(float).tiny)
 
 
 def analyse(network: Network, live: pd.DataFrame, method: Method | None = None, *, first_row: int = 0) -> Analysis:

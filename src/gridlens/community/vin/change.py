@@ -47,8 +47,12 @@ def change_network(
     *,
     min_impact: float,
     tolerance: float,
+    by_misfit: bool = False,
 ) -> ChangeNetwork:
     """Compare two networks. An edge exists from `min_impact` on, and has changed if it moved by over `tolerance`.
+
+    With `by_misfit`, an edge's change counts toward the hot path in proportion to its target's misfit. That tells a
+    failed part from its neighbours when all of them have lost their edges.
 
     >>> before = {("sun", "pv"): 1.0, ("pv", "soc"): 0.8, ("soc", "grid"): 0.5}
     >>> after = {("sun", "pv"): 1.0, ("pv", "soc"): 0.3, ("soc", "grid"): 0.0}
@@ -65,5 +69,9 @@ def change_network(
         if max(old, new) > min_impact:
             edges.append(EdgeChange(*edge, old, new, kind))
     # The trace of each edge's strength carries the path on through unchanged edges, to a source and a sink.
-    heat = {(e.source, e.target): abs(e.after - e.before) + 1e-9 * max(e.before, e.after) for e in edges}
+    heat = {
+        (e.source, e.target): abs(e.after - e.before) * (misfit.get(e.target, 0.0) if by_misfit else 1.0)
+        + 1e-9 * max(e.before, e.after)
+        for e in edges
+    }
     return ChangeNetwork(tuple(edges), misfit, tuple(heaviest_path(decycled(heat))))
