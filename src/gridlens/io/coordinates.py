@@ -5,6 +5,7 @@ import numpy as np
 from gridlens.grid.model import Floats, Lines
 
 _METRES_PER_DEGREE = 111_195.0
+_MOST_STRETCH = 50.0
 _FAR_FROM_ORIGIN_M = 100_000.0
 
 
@@ -24,12 +25,9 @@ def to_metres(x: Floats, y: Floats, lines: Lines) -> tuple[Floats, Floats, list[
     if np.nanmax(np.abs(x)) <= 180 and np.nanmax(np.abs(y)) <= 90:
         east_m = (x - middle_x) * _METRES_PER_DEGREE * np.cos(np.radians(middle_y))
         north_m = (y - middle_y) * _METRES_PER_DEGREE
-        as_degrees, as_metres = _stretch(east_m, north_m, lines), _stretch(x, y, lines)
-        if as_degrees is None or as_metres is None:
-            in_degrees = max(np.ptp(x[placed]), np.ptp(y[placed])) < 1
-        else:
-            in_degrees = as_degrees * as_metres < 1
-        if in_degrees:
+        as_degrees = _stretch(east_m, north_m, lines)
+        spans_little = max(np.ptp(x[placed]), np.ptp(y[placed])) < 1
+        if spans_little if as_degrees is None else as_degrees < _MOST_STRETCH:
             x, y, origin_m = east_m, north_m, origin_m * _METRES_PER_DEGREE
     # Exports write 0, 0 for a place that nobody surveyed.
     if origin_m > _FAR_FROM_ORIGIN_M:

@@ -95,6 +95,8 @@ def _fault(key: str, value: Any) -> tuple[str, str] | None:
         return None if isinstance(value, _SETTINGS[key]) else ("this has the wrong type", remedy)
     if key not in KEYS and key not in QUANTITIES:
         return "this key is not known", f"Use {listing([*KEYS, *QUANTITIES, *_SETTINGS], 20)}"
+    if not str(value.get("column", key) if isinstance(value, Mapping) else value).strip():
+        return "the header is empty", "Give the column's header, or remove this key"
     if isinstance(value, str):
         return None
     if key in KEYS:
