@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import breadth_first_order, connected_components
+from scipy.sparse.csgraph import connected_components
 
 from gridlens.grid.edits import Edit, Reconnect
 from gridlens.grid.model import LOW_VOLTAGE_KV, Flags, Floats, Frozen, Grid, Ints
@@ -53,13 +53,13 @@ class Area(Frozen):
     @cached_property
     def below(self) -> Flags:
         """Branch by node: whether the tree feeds the node through the branch."""
-        parents = self.up[: self.size - 1]
-        order = breadth_first_order(_graph(parents, np.arange(1, self.size), self.size), SUPPLY)[0]
-        above = np.zeros((self.size, len(self.line)), bool)
-        for node, parent in zip(order[1:].tolist(), parents[order[1:] - 1].tolist(), strict=True):
-            above[node] = above[parent]
-            above[node, node - 1] = True
-        return np.ascontiguousarray(above.T)
+        below = np.zeros((len(self.line), self.size), bool)
+        node = ancestor = np.arange(1, self.size)
+        while len(node):
+            below[ancestor - 1, node] = True
+            ancestor = self.up[ancestor - 1]
+            node, ancestor = node[ancestor != SUPPLY], ancestor[ancestor != SUPPLY]
+        return below
 
     @cached_property
     def _rings(self) -> Floats:
@@ -92,7 +92,9 @@ class Area(Frozen):
 
     @cached_property
     def sparse_paths(self) -> sparse.csr_array:
-        return sparse.csr_array(self.paths)
+        entries = np.flatnonzero(self.paths != 0)
+        starts = np.searchsorted(entries, self.size * np.arange(len(self.line) + 1))
+        return sparse.csr_array((self.paths.ravel()[entries], entries % self.size, starts), self.paths.shape)
 
     def drop_volt(self, active_a: Floats, reactive_a: Floats, z_ohm: Floats | None = None) -> Floats:
         """Node by instant: the linearised voltage drop from the supply, for currents drawn at the nodes."""

@@ -48,5 +48,5 @@ def geometry_of(grid: Grid, area: Area) -> Geometry:
         shared_m = (area.below[:, area.down].T * length_m) @ area.below
         distance_m = np.where(located, distance_m, reach_m[area.down, None] + reach_m - 2 * shared_m)
     allowed = area.movable[:, None] & ~area.below & (area.bus >= 0)
-    span_m = float(np.quantile(length_m[is_line], 0.6)) if is_line.any() else _LEAST_M
-    return Geometry(np.maximum(distance_m, _LEAST_M), allowed, located, roughness, max(span_m, _LEAST_M))
+    span_m = max(float(np.quantile(length_m[is_line], 0.6)) if is_line.any() else 0.0, _LEAST_M)
+    return Geometry(np.fmax(distance_m, _LEAST_M), allowed, located, roughness, span_m)

@@ -67,11 +67,12 @@ class Case:
         return {"format": 1, "errors": errors}
 
 
-def simulate_case(seed: int | Generator, scenario: Scenario) -> Case:
-    """The same seed and scenario give the same case."""
+def simulate_case(seed: int | Generator, scenario: Scenario, grid: Grid | None = None) -> Case:
+    """A case on a generated grid, or on one area of `grid`. The same seed and scenario give the same case."""
     rng = np.random.default_rng(seed)
-    grid = odd_grid(rng, scenario)
-    (area,) = find_areas(grid)
+    grid = grid or odd_grid(rng, scenario)
+    areas = find_areas(grid)
+    area = areas[rng.integers(len(areas))]
     start = np.datetime64(f"{scenario.year}-01-01T00:00", "ns") + np.timedelta64(15, "m") * rng.integers(96 * 365)
     time = start + np.timedelta64(scenario.step_minutes, "m") * np.arange(scenario.steps)
     kva = _demand_kva(rng, grid, area, time, scenario)
@@ -157,8 +158,9 @@ def _fits(area: Area, edit: Edit) -> bool:
 
 def _demand_kva(rng: Generator, grid: Grid, area: Area, time: profiles.Times, scenario: Scenario) -> Phasors:
     customers, uptake = grid.customers, profiles.UPTAKE[scenario.year]
-    is_load = customers.kind == "load"
-    homes, roofs = area.node_of_bus[customers.bus[is_load]], area.node_of_bus[customers.bus[~is_load]]
+    node = area.node_of_bus[customers.bus]
+    is_home, is_roof = ((node >= 0) & (customers.kind == kind) for kind in ("load", "generator"))
+    homes, roofs = np.unique(node[is_home]), node[is_roof]
     kva = np.zeros((area.size, len(time)), complex)
     devices = [
         (profiles.household_kw, 1.0, 0.4),
@@ -172,7 +174,7 @@ def _demand_kva(rng: Generator, grid: Grid, area: Area, time: profiles.Times, sc
         tan_phi = most_tan_phi * (rng.random((len(owners), 1)) + rng.normal(0, 0.25, p_kw.shape))
         kva[owners] += p_kw * (1 + 1j * tan_phi)
     kva *= scenario.load_scale
-    kva[roofs] += customers.p_kw[~is_load, None] * profiles.pv_share(rng, len(roofs), time)
+    np.add.at(kva, roofs, customers.p_kw[is_roof, None] * profiles.pv_share(rng, len(roofs), time))
     return kva * min(1.0, _headroom(area, kva))
 
 

@@ -1,0 +1,81 @@
+"""A trained network with its calibration, and its file: safetensors with a JSON header, never pickle."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import safetensors
+import safetensors.torch
+from pydantic import BaseModel, PositiveFloat, ValidationError
+
+from gridlens.detect.calibration import RepairCalibration
+from gridlens.detect.network import Architecture, Network
+from gridlens.errors import InputError, Problem
+from gridlens.io.output import PathArg
+
+FORMAT = 1
+SHIPPED = Path(__file__).with_name("weights") / "evidence.safetensors"
+
+_REMEDY = "Give a model.safetensors that `gridlens train` wrote"
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """`temperature` divides the bus logits. `card` records how the model was made and what it scored."""
+
+    network: Network
+    temperature: float = 1.0
+    repairs: RepairCalibration = field(default_factory=RepairCalibration)
+    card: dict[str, Any] = field(default_factory=dict)
+
+    def to_bytes(self) -> bytes:
+        architecture = self.network.architecture
+        header = {"format": FORMAT, "architecture": asdict(architecture), "features": architecture.features}
+        header |= {"temperature": self.temperature, "repairs": asdict(self.repairs), "card": self.card}
+        weights = {name: tensor.cpu().contiguous() for name, tensor in self.network.state_dict().items()}
+        return safetensors.torch.save(weights, {"gridlens": json.dumps(header)})
+
+
+class _Header(BaseModel):
+    architecture: Architecture
+    features: tuple[str, ...]
+    temperature: PositiveFloat
+    repairs: RepairCalibration
+    card: dict[str, Any]
+
+
+def load_model(path: PathArg | None = None) -> Model:
+    """The model in a file, or in a folder that `gridlens train` wrote, or else the shipped one."""
+    if path is None:
+        return _shipped()
+    path = Path(path) / "model.safetensors" if Path(path).is_dir() else Path(path)
+
+    def refusal(message: str, remedy: str = _REMEDY) -> InputError:
+        return InputError(Problem(str(path), message, remedy))
+
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            document = json.loads((file.metadata() or {})["gridlens"])
+            weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        if document["format"] > FORMAT:
+            raise refusal(f"its format {document['format']} is newer than this gridlens", "Upgrade gridlens")
+        header = _Header.model_validate(document)
+    except FileNotFoundError as error:
+        raise refusal("there is no such file") from error
+    except (OSError, safetensors.SafetensorError, json.JSONDecodeError, KeyError, TypeError, ValidationError) as error:
+        raise refusal("this is not a gridlens model, or it is damaged") from error
+    if header.features != header.architecture.features:
+        raise refusal("its weights were trained on other features than this gridlens computes", "Train it again")
+    network = Network(header.architecture)
+    try:
+        network.load_state_dict(weights)
+    except RuntimeError as error:
+        raise refusal("its weights do not fit the network that it describes") from error
+    return Model(network.eval(), header.temperature, header.repairs, header.card)
+
+
+@cache
+def _shipped() -> Model:
+    return load_model(SHIPPED)

@@ -1,0 +1,127 @@
+"""Finds the set of repairs that best explains the readings, and weighs each against its alternatives."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import logsumexp
+
+from gridlens.detect.hypothesis import Hypothesis, Repair
+from gridlens.detect.residuals import Residuals
+from gridlens.detect.scan import Scan, scan
+from gridlens.detect.evidence import Evidence
+from gridlens.detect.priors import Prior
+from gridlens.detect.sizes import IN_PLACE
+from gridlens.grid.model import Floats
+
+_WORTH_KEEPING = -2.0
+_WORTH_TRYING = -5.0
+_MOST_ROUNDS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Suspicion:
+    """One suspected error: the repairs that could explain it, best first, each given all the other repairs."""
+
+    repairs: tuple[Repair, ...]
+    log_ratio: Floats
+    log_prior: Floats
+    sizes: Floats
+
+    @property
+    def log_odds(self) -> Floats:
+        return self.log_ratio + self.log_prior
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """`residuals` are from a power flow of the area as `hypothesis` repairs it."""
+
+    hypothesis: Hypothesis
+    residuals: Residuals
+    suspicions: tuple[Suspicion, ...]
+
+
+def search(evidence: Evidence, prior: Prior, proposals: list[Repair]) -> Outcome:
+    """Add repairs one at a time; re-solve the power flow; try to undo or replace each; repeat until nothing changes."""
+    most, residuals = 8 + evidence.area.size // 25, evidence.residuals
+    hypothesis = _grown(evidence.scans[0].base, evidence.scans, prior, proposals, most)
+    suspicions: dict[Repair, Suspicion] = {}
+    for _ in range(_MOST_ROUNDS):
+        if not hypothesis.repairs:
+            break
+        hypothesis, residuals = hypothesis.verified(evidence.signals)
+        before = set(hypothesis.repairs)
+        hypothesis, suspicions = _revised(hypothesis, prior)
+        if set(hypothesis.repairs) == before:
+            break
+        hypothesis = _grown(hypothesis.tuned(), (), prior, [], most)
+    return Outcome(hypothesis, residuals, tuple(suspicions[r] for r in hypothesis.repairs if r in suspicions))
+
+
+def _grown(
+    hypothesis: Hypothesis, known: tuple[Scan, ...], prior: Prior, proposals: list[Repair], most: int
+) -> Hypothesis:
+    while len(hypothesis.repairs) < most:
+        found = next((found for found in known if found.base.repairs == hypothesis.repairs), None)
+        suspicion, best = _weigh(found or scan(hypothesis), prior, proposals, thorough=False)
+        if suspicion is None or logsumexp(suspicion.log_odds) < _WORTH_KEEPING:
+            break
+        hypothesis, proposals = best.tuned(), []
+    return hypothesis
+
+
+def _revised(hypothesis: Hypothesis, prior: Prior) -> tuple[Hypothesis, dict[Repair, Suspicion]]:
+    suspicions = {}
+    for repair in hypothesis.repairs:
+        without = hypothesis.minus(repair)
+        if without is None:
+            continue
+        suspicion, hypothesis = _weigh(scan(without), prior, [repair], thorough=True)
+        if suspicion is None or logsumexp(suspicion.log_odds) < _WORTH_KEEPING:
+            hypothesis = without
+        else:
+            suspicions[suspicion.repairs[0]] = suspicion
+    return hypothesis, suspicions
+
+
+def _weigh(
+    found: Scan, prior: Prior, proposals: list[Repair], *, thorough: bool
+) -> tuple[Suspicion | None, Hypothesis]:
+    """Fit the best few repairs exactly, then the neighbours of those that do well. Also return the best fit."""
+    base = found.base
+    starts, margin, budget = (8, 5.0, 36) if thorough else (3, 0.0, 16)
+    log_odds = found.log_ratio + prior(found.branch, found.target)
+    order = np.argsort(-log_odds, kind="stable")
+    order = order[log_odds[order] > max(_WORTH_TRYING, 0.5 * log_odds.max(initial=0) - 8)]
+    other_lines = order[np.sort(np.unique(2 * found.branch[order] + (found.target[order] == IN_PLACE), True)[1])]
+    queue = proposals + [found.repair(index) for index in (*order[:starts], *other_lines[:starts])]
+
+    tried: dict[Repair, tuple[float, float, float]] = {}
+    best, best_odds, expanded = base, -np.inf, set()
+    while queue := [repair for repair in dict.fromkeys(queue) if repair not in tried and base.allows(repair)]:
+        for repair, log_prior in zip(queue, prior(*np.array(queue).T), strict=True):
+            candidate = base.plus(repair)
+            log_ratio = candidate.log_likelihood - base.log_likelihood
+            tried[repair] = (log_ratio, log_prior, candidate.sizes[-1])
+            if log_ratio + log_prior > best_odds:
+                best, best_odds = candidate, log_ratio + log_prior
+        ranked = sorted(tried.keys() - expanded, key=lambda repair: (-sum(tried[repair][:2]), repair))
+        queue = []
+        for repair in ranked:
+            if sum(tried[repair][:2]) < max(best_odds - margin, _WORTH_TRYING) or queue:
+                break
+            if len(tried) < budget or repair == best.repairs[-1]:
+                expanded.add(repair)
+                queue = [near for near in _neighbours(base, repair) if near not in tried and base.allows(near)]
+    if not tried:
+        return None, base
+    repairs = sorted(tried, key=lambda repair: (-sum(tried[repair][:2]), repair))
+    return Suspicion(tuple(repairs), *np.array([tried[repair] for repair in repairs]).T), best
+
+
+def _neighbours(base: Hypothesis, repair: Repair) -> list[Repair]:
+    """The same repair one line further up or down, and the same line on a node next to the target."""
+    area, (branch, target) = base.area, repair
+    lines = [area.up[branch] - 1] * bool(area.up[branch]) + list(np.flatnonzero(area.up == area.down[branch]))
+    nodes = [] if target == IN_PLACE else [*area.up[area.down == target], *area.down[area.up == target]]
+    return [Repair(branch, int(node)) for node in nodes] + [Repair(int(line), target) for line in lines]
