@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 from torch_geometric.data import Data
 
 from gridlens.detect import features
@@ -28,6 +29,11 @@ class Graph(Data):
     candidate repair has a column in `pair_index` (moved node, its parent, its target), a row in `pair_attr`, and its
     `pair_branch`, `pair_target` and plain log prior `pair_offset`.
     """
+
+    @property
+    def inputs(self) -> tuple[Tensor, Tensor, Tensor | None, Tensor | None]:
+        """The arguments of the network."""
+        return self.x, self.edge_index, self.edge_attr, self.get("layout")
 
     @classmethod
     def of(cls, **arrays: Any) -> "Graph":

@@ -14,6 +14,7 @@ Preset = Literal["evidence", "thesis"]
 
 _ACTIVATIONS = {"relu": nn.ReLU, "leaky_relu": nn.LeakyReLU, "elu": nn.ELU, "tanh": nn.Tanh}
 _PAIR_WIDTH = 48
+_BASE_RATE_LOGIT = -4.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,6 +88,7 @@ class Network(nn.Module):
             self.pair_head = nn.Sequential(
                 activation(), nn.Linear(_PAIR_WIDTH, _PAIR_WIDTH), activation(), nn.Linear(_PAIR_WIDTH, 1)
             )
+        nn.init.constant_(list(self.bus_head.parameters())[-1], _BASE_RATE_LOGIT)
 
     def forward(
         self, x: Tensor, edge_index: Tensor, edge_attr: Tensor | None = None, layout: Tensor | None = None

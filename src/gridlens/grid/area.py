@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from gridlens.grid.edits import Edit, Reconnect
+from gridlens.grid.edits import LineEdit, Reconnect
 from gridlens.grid.model import LOW_VOLTAGE_KV, Flags, Floats, Frozen, Grid, Ints
 
 SUPPLY = 0
@@ -110,7 +110,7 @@ class Area(Frozen):
         """A copy in which the resistance of a branch is `factor` times as high."""
         return replace(self, r_ohm_per_km=_with(self.r_ohm_per_km, branch, self.r_ohm_per_km[branch] * factor))
 
-    def edited(self, edit: Edit) -> Self:
+    def edited(self, edit: LineEdit) -> Self:
         branch = self.branch_of(edit.line)
         if isinstance(edit, Reconnect):
             return self.reconnected(branch, self.node_of_bus[edit.new_bus], edit.length_km)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -26,18 +27,66 @@ class ScaleResistance:
     factor: float
 
 
-Edit = Reconnect | ScaleResistance
+@dataclass(frozen=True, slots=True)
+class SetSwitch:
+    """Close or open the row `switch` of the grid's switches."""
+
+    switch: int
+    closed: bool
+
+
+@dataclass(frozen=True, slots=True)
+class SetPhase:
+    """Put all the power of a single-phase customer on `phase`: A, B or C."""
+
+    customer: int
+    phase: str
+
+
+@dataclass(frozen=True, slots=True)
+class MoveCustomer:
+    """Connect a customer to `bus`."""
+
+    customer: int
+    bus: int
+
+
+@dataclass(frozen=True, slots=True)
+class SetTap:
+    """Set a transformer's tap, counted from its neutral position."""
+
+    transformer: int
+    tap_pos: float
+
+
+LineEdit = Reconnect | ScaleResistance
+Edit = LineEdit | SetSwitch | SetPhase | MoveCustomer | SetTap
 
 
 def edited(grid: Grid, edits: Iterable[Edit]) -> Grid:
     """A copy of `grid` with the edits made."""
-    lines, switches = grid.lines, grid.switches
     for edit in edits:
-        if isinstance(edit, ScaleResistance):
-            lines = lines.with_row(edit.line, r_ohm_per_km=lines.r_ohm_per_km[edit.line] * edit.factor)
-            continue
-        end = "from_bus" if lines.from_bus[edit.line] == edit.old_bus else "to_bus"
-        lines = lines.with_row(edit.line, length_km=edit.length_km, **{end: edit.new_bus})
-        moves = (switches.kind == "line") & (switches.element == edit.line) & (switches.bus == edit.old_bus)
-        switches = replace(switches, bus=np.where(moves, edit.new_bus, switches.bus))
-    return replace(grid, lines=lines, switches=switches)
+        grid = replace(grid, **_changed_tables(grid, edit))
+    return grid
+
+
+def _changed_tables(grid: Grid, edit: Edit) -> dict[str, Any]:
+    lines, switches = grid.lines, grid.switches
+    match edit:
+        case Reconnect(line, old_bus, new_bus, length_km):
+            end = "from_bus" if lines.from_bus[line] == old_bus else "to_bus"
+            moves = (switches.kind == "line") & (switches.element == line) & (switches.bus == old_bus)
+            return {
+                "lines": lines.with_row(line, length_km=length_km, **{end: new_bus}),
+                "switches": replace(switches, bus=np.where(moves, new_bus, switches.bus)),
+            }
+        case ScaleResistance(line, factor):
+            return {"lines": lines.with_row(line, r_ohm_per_km=lines.r_ohm_per_km[line] * factor)}
+        case SetSwitch(switch, closed):
+            return {"switches": switches.with_row(switch, closed=closed)}
+        case SetPhase(customer, phase):
+            return {"customers": grid.customers.with_row(customer, phases=phase)}
+        case MoveCustomer(customer, bus):
+            return {"customers": grid.customers.with_row(customer, bus=bus)}
+        case SetTap(transformer, tap_pos):
+            return {"transformers": grid.transformers.with_row(transformer, tap_pos=tap_pos)}

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from gridlens.grid.area import Area, find_areas
-from gridlens.grid.edits import Edit, Reconnect, edited
+from gridlens.grid.edits import LineEdit, Reconnect, edited
 from gridlens.grid.geometry import geometry_of
 from gridlens.grid.model import Flags, Grid
 from gridlens.grid.powerflow import Phasors, power_flow
@@ -151,7 +151,7 @@ def plant_errors(
     return model, truth, tuple(errors)
 
 
-def _fits(area: Area, edit: Edit) -> bool:
+def _fits(area: Area, edit: LineEdit) -> bool:
     """Whether the area stays connected after the edit."""
     return not (isinstance(edit, Reconnect) and area.below[area.branch_of(edit.line), area.node_of_bus[edit.new_bus]])
 

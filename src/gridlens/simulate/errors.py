@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from gridlens.grid.area import Area
-from gridlens.grid.edits import Edit, Reconnect, ScaleResistance
+from gridlens.grid.edits import LineEdit, Reconnect, ScaleResistance
 from gridlens.grid.geometry import Geometry
 from gridlens.grid.model import Grid
 
@@ -18,7 +18,7 @@ class PlantedError:
     `signal_sd` is the size of the error's trace in the voltage readings, in standard deviations of their noise.
     """
 
-    repair: Edit
+    repair: LineEdit
     buses: tuple[int, ...]
     signal_sd: float
 
@@ -50,7 +50,7 @@ def random_resistance(rng: Generator, area: Area) -> ScaleResistance:
     return ScaleResistance(int(rng.choice(area.line[area.line >= 0])), float(factor))
 
 
-def inverse(grid: Grid, edit: Edit) -> Edit:
+def inverse(grid: Grid, edit: LineEdit) -> LineEdit:
     """The edit that undoes `edit`, once it is made to `grid`."""
     if isinstance(edit, ScaleResistance):
         return ScaleResistance(edit.line, 1 / edit.factor)

@@ -1,0 +1,151 @@
+"""The training loop, with a checkpoint after every epoch."""
+
+import json
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.torch
+import torch
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
+from torch_geometric.data import Batch
+
+from gridlens.detect.graph import Graph
+from gridlens.detect.network import Network
+from gridlens.io.output import write_files
+from gridlens.progress import Progress
+from gridlens.train.metrics import f1_score
+
+Loss = Callable[[Network, Graph], Tensor]
+
+CHECKPOINT = "checkpoint.safetensors"
+
+_FORMAT = 1
+_WARM_UP_SHARE = 0.05
+
+
+@dataclass(frozen=True, slots=True)
+class Schedule:
+    """AdamW with a cosine decay, or RMSprop at a constant rate as in the thesis."""
+
+    epochs: int
+    batch_size: int
+    learning_rate: float
+    rmsprop: bool = False
+    seed: int = 0
+
+    def rate(self, progress: float) -> float:
+        if self.rmsprop:
+            return self.learning_rate
+        return self.learning_rate * min(progress / _WARM_UP_SHARE, 0.505 + 0.495 * math.cos(math.pi * progress))
+
+
+def batch_loss(network: Network, batch: Graph) -> Tensor:
+    """Cross-entropy of the buses and of the candidate repairs, per grid."""
+    state = network.embeddings(*batch.inputs)[-1]
+    loss = cross_entropy(network.bus_logits(state), batch.y, batch.y_weight, reduction="sum")
+    if "pair_y" in batch:
+        logits = network.pair_logits(state, batch.pair_index, batch.pair_attr, batch.pair_offset)
+        loss = loss + cross_entropy(logits, batch.pair_y, batch.pair_weight, reduction="sum")
+    return loss / batch.num_graphs
+
+
+def batches(graphs: Sequence[Graph], size: int, device: torch.device) -> Any:
+    return (Batch.from_data_list(graphs[first : first + size]).to(device) for first in range(0, len(graphs), size))
+
+
+@torch.no_grad()
+def bus_logits(network: Network, graphs: Sequence[Graph]) -> tuple[np.ndarray, np.ndarray]:
+    """The logit and the label of every bus in the graphs that have readings."""
+    device = next(network.eval().parameters()).device
+    parts = [
+        torch.stack([network(*batch.inputs), batch.y])[:, batch.y_weight == 1] for batch in batches(graphs, 16, device)
+    ]
+    logits, labels = torch.cat(parts, dim=1).double().cpu().numpy()
+    return logits, labels > 0
+
+
+def fit_network(
+    network: Network,
+    training: Sequence[Graph],
+    validation: Sequence[Graph],
+    schedule: Schedule,
+    *,
+    folder: Path | None,
+    progress: Progress,
+    loss: Loss = batch_loss,
+) -> list[dict[str, float]]:
+    """Train in place, resuming from the checkpoint in `folder`, and end on the epoch of least validation loss."""
+    device = next(network.parameters()).device
+    make = torch.optim.RMSprop if schedule.rmsprop else torch.optim.AdamW
+    optimiser = make(network.parameters(), weight_decay=0.0 if schedule.rmsprop else 0.05)
+    history: list[dict[str, float]] = []
+    best = _copy(network)
+    if folder and (folder / CHECKPOINT).exists():
+        history, best = _restore(folder / CHECKPOINT, network, optimiser)
+    steps = math.ceil(len(training) / schedule.batch_size)
+    for epoch in range(len(history), schedule.epochs):
+        # Seeded per epoch, so that a resumed run equals one that was never stopped.
+        rng = np.random.default_rng([schedule.seed, epoch])
+        torch.manual_seed(rng.integers(2**62))
+        shuffled, total = [training[index] for index in rng.permutation(len(training))], 0.0
+        network.train()
+        for step, batch in enumerate(batches(shuffled, schedule.batch_size, device), epoch * steps + 1):
+            optimiser.param_groups[0]["lr"] = schedule.rate(step / (schedule.epochs * steps))
+            optimiser.zero_grad()
+            value = loss(network, batch)
+            value.backward()
+            torch.nn.utils.clip_grad_norm_(network.parameters(), 5.0)
+            optimiser.step()
+            total += value.item()
+            progress("Training", step, schedule.epochs * steps)
+        history.append({"epoch": epoch + 1, "training_loss": total / steps} | _validate(network, validation, loss))
+        if history[-1] is min(history, key=lambda row: row["validation_loss"]):
+            best = _copy(network)
+        if folder:
+            write_files(folder, {CHECKPOINT: _checkpoint(network, optimiser, best, history)})
+    network.load_state_dict(best)
+    network.eval()
+    return history
+
+
+def _validate(network: Network, graphs: Sequence[Graph], loss: Loss) -> dict[str, float]:
+    device = next(network.eval().parameters()).device
+    with torch.no_grad():
+        total = sum(loss(network, batch).item() * batch.num_graphs for batch in batches(graphs, 16, device))
+    logits, labels = bus_logits(network, graphs)
+    return {"validation_loss": total / len(graphs), "validation_f1": f1_score(logits >= 0, labels)}
+
+
+def _copy(network: Network) -> dict[str, Tensor]:
+    return {name: tensor.detach().clone() for name, tensor in network.state_dict().items()}
+
+
+def _checkpoint(
+    network: Network, optimiser: torch.optim.Optimizer, best: dict[str, Tensor], history: list[dict[str, float]]
+) -> bytes:
+    groups = {"last": network.state_dict(), "best": best} | optimiser.state_dict()["state"]
+    tensors = {f"{group}/{name}": value.cpu() for group, values in groups.items() for name, value in values.items()}
+    return safetensors.torch.save(tensors, {"gridlens": json.dumps({"format": _FORMAT, "history": history})})
+
+
+def _restore(
+    path: Path, network: Network, optimiser: torch.optim.Optimizer
+) -> tuple[list[dict[str, float]], dict[str, Tensor]]:
+    groups: dict[str, dict[str, Tensor]] = {}
+    with safetensors.safe_open(path, "pt") as file:
+        history = json.loads(file.metadata()["gridlens"])["history"]
+        for key in file.keys():  # noqa: SIM118
+            group, name = key.split("/")
+            groups.setdefault(group, {})[name] = file.get_tensor(key)
+    network.load_state_dict(groups.pop("last"))
+    best = groups.pop("best")
+    optimiser.load_state_dict(
+        optimiser.state_dict() | {"state": {int(index): state for index, state in groups.items()}}
+    )
+    return history, best
