@@ -1,6 +1,5 @@
 """community.toml: which column is what."""
 
-import tomllib
 from collections import Counter
 from collections.abc import Mapping
 from difflib import get_close_matches
@@ -8,10 +7,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from charset_normalizer import from_bytes
 from pydantic import BaseModel, ConfigDict, PositiveFloat, ValidationError, model_validator
 
 from gridlens.errors import InputError, Problem
+from gridlens.io.files import read_toml
 
 CHANNELS = ("pv", "load", "battery", "soc", "grid")
 
@@ -59,6 +58,7 @@ class CommunityConfig(_Section):
     time: str = "time"
     timezone: str | None = None
     dayfirst: bool | None = None
+    decimal: Literal[".", ","] | None = None
     power_unit: Literal["kW", "W"] = "kW"
     reversed: tuple[str, ...] = ()
 
@@ -111,20 +111,11 @@ def read_config(source: ConfigArg) -> CommunityConfig:
     if source is None or isinstance(source, Mapping):
         name, document = "the configuration", dict(source or {})
     else:
-        name, document = str(source), _read_toml(Path(source))
+        name, document = str(source), read_toml(Path(source))
     try:
         return CommunityConfig.model_validate(document)
     except ValidationError as error:
         raise InputError(*(_problem(name, detail) for detail in error.errors())) from error
-
-
-def _read_toml(path: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(str(from_bytes(path.read_bytes()).best()))
-    except OSError as error:
-        raise InputError(Problem(str(path), f"cannot be read ({error.strerror})", "Check the path")) from error
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(Problem(str(path), f"is not TOML: {error}", "See docs/community.md for an example")) from error
 
 
 def _problem(source: str, detail: Mapping[str, Any]) -> Problem:

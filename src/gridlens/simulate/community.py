@@ -14,8 +14,9 @@ import numpy as np
 import pandas as pd
 
 from gridlens.errors import InputError, Problem
-from gridlens.simulate.community_dispatch import dispatch
-from gridlens.simulate.community_weather import Site, pv_kw_per_kwp, wander, weather
+from gridlens.simulate.community_dispatch import dispatch, public_exchange_kw
+from gridlens.simulate.community_weather import Site, pv_kw_per_kwp, weather
+from gridlens.simulate.profiles import household_kw, wander
 
 COMPONENT_OF = {
     "rate": "battery",  # the power limit falls
@@ -70,7 +71,7 @@ class Home:
 
 @dataclass(frozen=True, slots=True)
 class Community:
-    """Homes under one sky. Each home's meter sees all that crosses its connection, shared energy included."""
+    """Homes under one sky. A home's meter sees shared energy too, unless `meters_sharing` is off."""
 
     homes: tuple[Home, ...]
     site: Site
@@ -78,6 +79,7 @@ class Community:
     shares_surplus: bool = True
     logs_weather: bool = True
     logs_battery: bool = False
+    meters_sharing: bool = True
 
     def config(self) -> dict[str, Any]:
         """What community.toml would say of `telemetry`."""
@@ -130,6 +132,8 @@ class Community:
             shares_surplus=self.shares_surplus,
         )
         grid = load - pv + battery
+        if not self.meters_sharing:
+            grid = public_exchange_kw(grid)
 
         def mean(values: np.ndarray) -> np.ndarray:
             return values.reshape(-1, steps, *values.shape[1:]).mean(axis=1)
@@ -165,12 +169,12 @@ class Community:
         return sizes
 
     def _load_kw(self, rng: np.random.Generator, time: pd.DatetimeIndex) -> np.ndarray:
-        local = time + pd.Timedelta(hours=round(self.site.longitude_deg / 15))
-        hour = local.hour.to_numpy() + local.minute.to_numpy() / 60
-        shape = 0.55 + 0.6 * np.exp(-(((hour - 7.5) / 1.5) ** 2)) + 1.2 * np.exp(-(((hour - 19) / 2.5) ** 2))
-        usual = np.column_stack([shape * np.exp(0.6 * wander(rng, time, 1.0) - 0.18) for _ in self.homes])
-        busy_weeks = np.column_stack([np.exp(0.06 * wander(rng, time, 100)) for _ in self.homes])
-        return usual * busy_weeks * self._each("mean_load_kw")
+        """Drawn for a year at least, so that each household's yearly mean can be set to its own."""
+        start = time[0].tz_localize(None) + pd.Timedelta(hours=round(self.site.longitude_deg / 15))
+        local = pd.date_range(start, periods=max(len(time), pd.Timedelta(days=365) // time.freq), freq=time.freq)
+        usual = household_kw(rng, len(self.homes), local.to_numpy())
+        usual *= np.exp(0.06 * wander(rng, len(self.homes), local.to_numpy(), hours=100))
+        return usual.T[: len(time)] / usual.mean(axis=1) * self._each("mean_load_kw")
 
 
 def random_community(

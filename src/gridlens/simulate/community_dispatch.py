@@ -31,3 +31,10 @@ def dispatch(
         level = level + np.where(flow > 0, flow * efficiency, flow / efficiency) / full_kw
         power_kw[step], soc[step] = flow, level
     return power_kw, soc
+
+
+def public_exchange_kw(connection_kw: np.ndarray) -> np.ndarray:
+    """Each home's part in what is left for the public grid once the homes' imports and exports have met."""
+    net = connection_kw.sum(axis=1, keepdims=True)
+    same_way = np.maximum(connection_kw * np.sign(net), 0)
+    return net * same_way / np.maximum(same_way.sum(axis=1, keepdims=True), 1e-12)
