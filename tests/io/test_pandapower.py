@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from gridlens.errors import InputError
-from gridlens.grid.edits import Reconnect, ScaleResistance, edited
+from gridlens.grid.edits import MoveCustomer, Reconnect, ScaleResistance, SetPhase, SetSwitch, SetTap, edited
 from gridlens.io.pandapower import read_pandapower, to_pandapower_json
 
 MOVE_L3_TO_B4 = Reconnect(line=2, old_bus=3, new_bus=5, length_km=0.112)
@@ -179,6 +179,27 @@ def test_a_repair_changes_only_what_it_must(net, tmp_path, drawn_backwards):
     assert [key for key in before if before[key] != after[key]] == ["switch", "line"]
     assert read.repaired_json([]) == path.read_text()
     assert_same(read_pandapower(saved(text, tmp_path)).grid, edited(read.grid, edits))
+
+
+def test_switches_phases_customers_and_taps_are_repaired_as_by_hand(net):
+    net.trafo["tap_neutral"] = net.trafo["tap_pos"] = 3
+    pp.create_asymmetric_load(net, 30, p_b_mw=0.003, name="single")
+    read = read_pandapower(net)
+    row = read.grid.customers.name.tolist().index
+    edits = [SetSwitch(1, False), SetTap(0, -2), SetPhase(row("single"), "C"), SetPhase(row("PV"), "A")]
+    edits += [SetPhase(row("H2"), "B"), MoveCustomer(row("H2"), 5)]
+
+    net.switch.loc[1, "closed"], net.trafo["tap_pos"] = False, 1
+    net.asymmetric_load[["p_b_mw", "p_c_mw"]] = 0.0, 0.003
+    net.load.loc[0, "in_service"] = net.sgen["in_service"] = False
+    pp.create_asymmetric_load(net, 5, p_b_mw=0.01)
+    pp.create_asymmetric_sgen(net, 20, p_a_mw=0.004)
+    for text in (read.repaired_json(edits), to_pandapower_json(edited(read.grid, edits))):
+        repaired = pp.from_json_string(text, convert=True)
+        np.testing.assert_allclose(voltages(repaired), voltages(net), atol=1e-7)
+        for kind in ("asymmetric_load", "asymmetric_sgen"):
+            power = ["p_a_mw", "p_b_mw", "p_c_mw"]
+            assert sorted(repaired[kind][power].to_numpy().tolist()) == sorted(net[kind][power].to_numpy().tolist())
 
 
 @pytest.mark.parametrize(

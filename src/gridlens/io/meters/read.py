@@ -26,6 +26,7 @@ def read_meters(
     *,
     timezone: str | None = None,
     columns: str | PathLike[str] | Mapping[str, Any] | None = None,
+    meter_map: TableSource | None = None,
 ) -> Readings:
     """Read a path or a DataFrame, which is not changed, and match its meters to the buses of `grid`.
 

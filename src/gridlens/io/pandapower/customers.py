@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gridlens.grid.model import Customers, Floats, Names
+from gridlens.grid.model import Customers, Flags, Floats, Names
 from gridlens.io.pandapower.net import Elements, Net, unique_name
 
 _KINDS = {
@@ -27,7 +27,7 @@ def read_customers(net: Net) -> Customers:
         table = net[source]
         if not len(table):
             continue
-        used = table.in_service & ~table.flags("slack", default=False)
+        used = _used(table)
         names = [unique_name(name, source, taken) for name in table.names[used]]
         if source in _APPROXIMATED:
             table.note(used, "Treated as a customer, whose power is known only where it is metered")
@@ -36,6 +36,15 @@ def read_customers(net: Net) -> Customers:
         kinds = np.full(len(names), kind, object)
         parts.append(Customers(np.array(names, object), bus[used], kinds, _phases(table)[used], p_kw[used]))
     return Customers(**{column: np.concatenate([vars(part)[column] for part in parts]) for column in vars(parts[0])})
+
+
+def customer_rows(net: Net) -> list[tuple[str, int]]:
+    """The table and the row that each customer came from."""
+    return [(source, row) for source in _KINDS for row in np.flatnonzero(_used(net[source])).tolist()]
+
+
+def _used(table: Elements) -> Flags:
+    return table.in_service & ~table.flags("slack", default=False)
 
 
 def _power_mw(table: Elements) -> Floats:

@@ -1,15 +1,14 @@
 """From pandapower's tables to a `Grid`."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from gridlens.errors import InputError, Problem
-from gridlens.grid.edits import Edit
 from gridlens.grid.model import LOW_VOLTAGE_KV, Buses, Floats, Grid, Lines, Sources, Switches, Transformers
-from gridlens.io.coordinates import to_metres
+from gridlens.io.gridfile import GridFile, grid_file
 from gridlens.io.pandapower.customers import read_customers
 from gridlens.io.pandapower.net import Elements, Net, bus_points, open_net
 from gridlens.io.pandapower.repair import repaired_json
@@ -18,21 +17,7 @@ from gridlens.io.pandapower.upstream import stand_ins
 _SWITCHED = {"b": ("bus", "bus"), "l": ("line", "line"), "t": ("transformer", "trafo")}
 
 
-@dataclass(frozen=True, eq=False)
-class PandapowerGrid:
-    """A grid, what was assumed in reading it, and the way back to the user's own file."""
-
-    grid: Grid
-    notes: tuple[str, ...]
-    source: str
-    _net: Net = field(repr=False)
-
-    def repaired_json(self, edits: Iterable[Edit]) -> str:
-        """The user's grid as a pandapower file, with these edits made and nothing else changed."""
-        return repaired_json(self._net, edits)
-
-
-def read_pandapower(source: Any) -> PandapowerGrid:
+def read_pandapower(source: Any, *, crs: str | None = None) -> GridFile:
     """Read the path of a pandapower 2.x or 3.x JSON file, or a net in memory, which is not changed.
 
     Buses, lines and transformers keep the rows of their tables. All mistakes in the model are raised together.
@@ -56,11 +41,10 @@ def read_pandapower(source: Any) -> PandapowerGrid:
     in_service = buses.in_service
     net.refuse_if_problems()
 
-    x_m, y_m, coordinate_notes = to_metres(points[:, 0], points[:, 1], lines)
     for table in (buses, net["line"]):
         table.note(table.names != table.text("name"), "Where names are missing or repeat, the index stands in")
     grid = Grid(
-        Buses(buses.names, vn_kv, x_m, y_m, in_service),
+        Buses(buses.names, vn_kv, points[:, 0], points[:, 1], in_service),
         lines,
         transformers,
         switches,
@@ -68,7 +52,10 @@ def read_pandapower(source: Any) -> PandapowerGrid:
         customers,
         float(frequency_hz),
     )
-    return PandapowerGrid(grid, (*net.notes, *coordinate_notes), net.source, net)
+    inputs = [Path(source)] if isinstance(source, str | PathLike) else []
+    return grid_file(
+        grid, net.source, inputs, net.notes, lambda edits: {"repaired.json": repaired_json(net, grid, edits)}, crs
+    )
 
 
 def _lines(table: Elements, vn_kv: Floats) -> Lines:

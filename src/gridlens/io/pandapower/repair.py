@@ -6,24 +6,38 @@ from contextlib import suppress
 from math import dist, isfinite
 from typing import Any, assert_never
 
-from gridlens.grid.edits import Edit, Reconnect, ScaleResistance
+from gridlens.grid.edits import Edit, MoveCustomer, Reconnect, ScaleResistance, SetPhase, SetSwitch, SetTap
+from gridlens.grid.model import Customers, Grid
+from gridlens.io.pandapower.customers import customer_rows
 from gridlens.io.pandapower.net import Net, bus_points, parse_document, parse_table
+from gridlens.io.pandapower.write import RESTING_MW, customer_tables
 
 _NO_DRAWING = (ValueError, TypeError, LookupError, RecursionError)
 
 
-def repaired_json(net: Net, edits: Iterable[Edit]) -> str:
+def repaired_json(net: Net, grid: Grid, edits: Iterable[Edit]) -> str:
     document, entries = parse_document(net.to_json(), net.source)
-    draft = _Draft(entries)
+    draft, customers = _Draft(entries), customer_rows(net)
     for edit in edits:
-        if isinstance(edit, ScaleResistance):
-            draft.set(
-                "line", edit.line, "r_ohm_per_km", float(draft.get("line", edit.line, "r_ohm_per_km")) * edit.factor
-            )
-        elif isinstance(edit, Reconnect):
-            _reconnect(draft, net, edit)
-        else:
-            assert_never(edit)
+        match edit:
+            case ScaleResistance(line, factor):
+                draft.set("line", line, "r_ohm_per_km", float(draft.get("line", line, "r_ohm_per_km")) * factor)
+            case Reconnect():
+                _reconnect(draft, net, edit)
+            case SetSwitch(switch, closed):
+                draft.set(*_switch_cell(net, grid.switches.name[switch]), bool(closed))
+            case SetTap(transformer, tap_pos):
+                if (neutral := draft.get("trafo", transformer, "tap_neutral")) is None:
+                    draft.set("trafo", transformer, "tap_neutral", neutral := 0)
+                draft.set("trafo", transformer, "tap_pos", float(neutral) + float(tap_pos))
+            case MoveCustomer(customer, bus):
+                draft.set(*customers[customer], "bus", net["bus"].index[bus])
+            case SetPhase(customer, phase):
+                if not customers[customer][0].startswith("asymmetric"):
+                    customers[customer] = _made_asymmetric(draft, *customers[customer], grid.customers, customer)
+                _set_phase(draft, *customers[customer], phase)
+            case _:
+                assert_never(edit)
     draft.store()
     return json.dumps(document, indent=2)
 
@@ -42,11 +56,22 @@ class _Draft:
 
     def set(self, kind: str, row: int, column: str, value: Any) -> None:
         table, dtypes = self._table(kind), self._entries[kind].get("dtype")
+        if column not in table["columns"]:
+            table.update(columns=[*table["columns"], column], data=[[*cells, None] for cells in table["data"]])
         table["data"][row][table["columns"].index(column)] = value
         self._changed.add(kind)
         # pandapower casts each column to its stated type, which would cut a fraction off.
         if isinstance(value, float) and isinstance(dtypes, dict) and "int" in str(dtypes.get(column)).lower():
             dtypes[column] = "float64"
+
+    def append(self, kind: str, **cells: Any) -> int:
+        self._entries[kind] = self._entries.get(kind) or customer_tables(Customers.empty())[kind]
+        table = self._table(kind)
+        table["index"].append(max(table["index"], default=-1) + 1)
+        table["data"].append([None] * len(table["columns"]))
+        for column, value in cells.items():
+            self.set(kind, -1, column, value)
+        return len(table["data"]) - 1
 
     def store(self) -> None:
         for kind in self._changed:
@@ -56,6 +81,39 @@ class _Draft:
         if kind not in self._tables:
             self._tables[kind] = parse_table(self._entries[kind])
         return self._tables[kind]
+
+
+def _switch_cell(net: Net, name: str) -> tuple[str, int, str]:
+    """A switch that is not in the table of switches stands in for another element, and is named after it."""
+    if name in net["switch"].names:
+        return "switch", net["switch"].names.tolist().index(name), "closed"
+    kind, _, name = name.partition(" ")
+    return kind, net[kind].names.tolist().index(name), "in_service"
+
+
+def _made_asymmetric(draft: _Draft, kind: str, row: int, customers: Customers, customer: int) -> tuple[str, int]:
+    """Only the asymmetric tables know phases. The old row stays, out of service, so that no index changes."""
+    generates = customers.kind[customer] == "generator"
+    target = "asymmetric_sgen" if generates else "asymmetric_load"
+    draft.set(kind, row, "in_service", False)
+    scaling = draft.get(kind, row, "scaling")
+    return target, draft.append(
+        target,
+        name=customers.name[customer],
+        bus=draft.get(kind, row, "bus"),
+        p_a_mw=float(customers.p_kw[customer]) / (-1000 if generates else 1000),
+        q_a_mvar=float(draft.get(kind, row, "q_mvar") or 0) * (1 if scaling is None else float(scaling)),
+        scaling=1.0,
+        in_service=True,
+        type="wye",
+    )
+
+
+def _set_phase(draft: _Draft, kind: str, row: int, phase: str) -> None:
+    for column, resting in (("p_{}_mw", RESTING_MW), ("q_{}_mvar", 0.0)):
+        total = sum(float(draft.get(kind, row, column.format(each)) or 0) for each in "abc") or resting
+        for each in "abc":
+            draft.set(kind, row, column.format(each), total if each == phase.lower() else 0.0)
 
 
 def _reconnect(draft: _Draft, net: Net, edit: Reconnect) -> None:

@@ -10,6 +10,9 @@ from gridlens.grid.model import Customers, Flags, Grid, Transformers
 _FORMAT = "3.0.0"
 _SWITCH_CODES = {"bus": "b", "line": "l", "transformer": "t"}
 _DTYPES = {"f": "float64", "i": "int64", "b": "bool"}
+RESTING_MW = 1e-9
+"""pandapower records a phase only by the power on it, so a customer at rest keeps a milliwatt."""
+
 _AMPACITY_KA = 0.27
 _LEAST_TAP_RANGE = 2
 
@@ -58,7 +61,7 @@ def to_pandapower_json(grid: Grid) -> str:
             x0x_max=1.0,
             r0x0_max=0.1,
         ),
-        **_customers(grid.customers),
+        **customer_tables(grid.customers),
     }
     net = {**tables, "version": _FORMAT, "format_version": _FORMAT, "name": "", "f_hz": grid.frequency_hz, "sn_mva": 1}
     return json.dumps({"_module": "pandapower.auxiliary", "_class": "pandapowerNet", "_object": net}, indent=2)
@@ -94,14 +97,13 @@ def _transformers(units: Transformers) -> dict[str, Any]:
     )
 
 
-def _customers(customers: Customers) -> dict[str, dict[str, Any]]:
+def customer_tables(customers: Customers) -> dict[str, dict[str, Any]]:
     p_mw = customers.p_kw / 1000 * np.where(customers.kind == "generator", -1, 1)
     balanced, is_load, is_generator = customers.phases == "ABC", customers.kind == "load", customers.kind == "generator"
     by_phase = {}
     for phase in "ABC":
         share = np.array([(phase in phases) / max(len(phases), 1) for phases in customers.phases])
-        # pandapower records a phase only by the power on it, so a customer at rest keeps a milliwatt.
-        by_phase[f"p_{phase.lower()}_mw"] = share * np.where(p_mw == 0, 1e-9, p_mw)
+        by_phase[f"p_{phase.lower()}_mw"] = share * np.where(p_mw == 0, RESTING_MW, p_mw)
         by_phase[f"q_{phase.lower()}_mvar"] = np.zeros(len(customers))
 
     def table(rows: Flags, power: dict[str, Any], **constants: Any) -> dict[str, Any]:
@@ -120,10 +122,12 @@ def _customers(customers: Customers) -> dict[str, dict[str, Any]]:
     constant_power = {f"const_{part}_{power}_percent": 0.0 for part in "zi" for power in "pq"}
     return {
         "load": table(is_load & balanced, total, **constant_power),
-        "asymmetric_load": table(is_load & ~balanced, by_phase),
+        "asymmetric_load": table(~is_generator & ~balanced, by_phase),
         "sgen": table(is_generator & balanced, total, current_source=True),
         "asymmetric_sgen": table(is_generator & ~balanced, by_phase, current_source=True),
-        "storage": table(customers.kind == "storage", total, soc_percent=np.nan, min_e_mwh=0.0, max_e_mwh=np.nan),
+        "storage": table(
+            (customers.kind == "storage") & balanced, total, soc_percent=np.nan, min_e_mwh=0.0, max_e_mwh=np.nan
+        ),
     }
 
 
