@@ -39,11 +39,13 @@ def energy_components(config: CommunityConfig, known: Collection[str]) -> list[C
                 {name: sign for name, sign in zip(TOTALS.values(), (1.0, -1.0), strict=True) if name in known}
             )
             neighbours = []
-        drivers += [_surplus(neighbours, known)]
+        if spare := _surplus(neighbours, known):
+            drivers += [spare, {**drivers[0], **{name: w / len(neighbours) for name, w in spare.items()}}]
         levels = _each(previous(name) for name in _columns([home, *neighbours], "soc", known))
         surplus = drivers[0]
+        before = {previous(name): w for name, w in surplus.items()}
         plans.append((home.battery, drivers + levels, False, {}))
-        plans.append((home.soc, [*drivers, {previous(name): w for name, w in surplus.items()}, *levels], True, {}))
+        plans.append((home.soc, [*drivers, before, {**surplus, **before}, *levels], True, {}))
     for home in homes:
         surplus = _surplus([home], known)
         demand = {name: -w for name, w in surplus.items()}
@@ -54,6 +56,8 @@ def energy_components(config: CommunityConfig, known: Collection[str]) -> list[C
             features = [surplus]
             for soc in _columns([home], "soc", known):
                 features += [{soc: 1.0, previous(soc): -1.0}, {soc: 1.0}]
+        if config.shares_surplus and len(homes) <= MAX_LINKED_HOMES:  # a meter may or may not see shared energy
+            features.append(_surplus([other for other in homes if other is not home], known))
         plans.append((home.grid, features, False, demand))
     meters = dict.fromkeys(_columns(homes, "grid", known), 1.0)
     plans.append((config.grid, [meters], False, meters))

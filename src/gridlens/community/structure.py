@@ -20,7 +20,7 @@ from sklearn.ensemble import ExtraTreesRegressor
 
 from gridlens.community.config import CommunityConfig
 from gridlens.community.knowledge import TOTALS, energy_components, with_totals
-from gridlens.community.vin import Analysis, Component, Network, analyse, fit_components, storage
+from gridlens.community.vin import Analysis, Component, Method, Network, analyse, fit_components, storage
 from gridlens.community.vin.layout import comprehensive, layered, with_previous
 from gridlens.community.vin.mechanism import MIN_ROWS
 from gridlens.errors import InputError, Problem
@@ -32,7 +32,8 @@ FOREST = ExtraTreesRegressor(n_estimators=30, min_samples_leaf=2, bootstrap=True
 _HOUR = pd.Timedelta(hours=1)
 _MAX_NMSE = 0.5
 _MAX_TRAINING_ROWS = 2 * 8760
-_DEPARTED = np.log(2)
+_DEPARTED = 1.0
+_MANY_EDGES = 60
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +44,7 @@ class Structure:
     config: CommunityConfig
     step: pd.Timedelta
 
-    def analyse(self, live: pd.DataFrame) -> dict[str, Any]:
+    def analyse(self, live: pd.DataFrame, method: Method | None = None) -> dict[str, Any]:
         """Strict JSON. Every key is always there; lists are empty and names None if no window is full.
 
         time, spearman, ndcg   one entry per window, labelled by its last row
@@ -58,7 +59,7 @@ class Structure:
         }
         if self.network is None:
             return result | {"root": None, "system": None}
-        analysis = self._analysis(self.network, live)
+        analysis = self._analysis(self.network, live, method)
         similarity, changes = analysis.similarity.dropna().round(6), analysis.changes()
         layers, nmse = self._layers(self.network), {m.component.target: m.nmse for m in self.network.mechanisms}
         return similarity.to_dict("list") | {
@@ -122,9 +123,10 @@ class Structure:
         table = with_totals(table, self.config)
         return table.reindex(columns=list(dict.fromkeys([*table, *(self.network.variables if self.network else ())])))
 
-    def _analysis(self, network: Network, rows: pd.DataFrame) -> Analysis:
+    def _analysis(self, network: Network, rows: pd.DataFrame, method: Method | None = None) -> Analysis:
         table = self._prepared(rows)
-        return analyse(network, table, first_row=table.index[0].value // self.step.value if len(table) else 0)
+        method = method or Method(repeats=5 if len(network.edges) <= _MANY_EDGES else 2)
+        return analyse(network, table, method, first_row=table.index[0].value // self.step.value if len(table) else 0)
 
     def _layers(self, network: Network) -> list[list[str]]:
         given = [list(layer) for layer in self.config.variable_layers()]

@@ -24,8 +24,8 @@ class Method:
 
     `impact="nmse"` is the rise of the normalised error when an input is shuffled. `"share"` measures each row's error
     in units of its healthy noise, and gives an input its share of the root of the model's rises. A model that errs
-    more than in health loses its edges, which fade with the square of that excess: the paper's error threshold, made
-    gradual and applied to every window.
+    more than in health loses its edges, which fade as exp(-misfit² / 2): the paper's error threshold, made gradual
+    and applied to every window.
 
     `reference="training"` compares with the impacts over the whole training data, so a dull week differs from it as
     much as a fault does. `"matched"` compares with the impacts that the healthy models have on the window's own inputs.
@@ -52,8 +52,8 @@ PAPER = Method(impact="nmse", reference="training", min_impact=0.0, tolerance=0.
 class Analysis:
     """One row per window, labelled by its last row.
 
-    `impacts` and `reference` have a column per edge, and `misfit` (the log of the error over the healthy error) one
-    per modelled variable. NaN is unknown.
+    `impacts` and `reference` have a column per edge, and `misfit` has one per modelled variable: the log of its
+    error over the healthy error, scaled so that about 2 % of healthy windows exceed 1. NaN is unknown.
     """
 
     impacts: pd.DataFrame
@@ -79,7 +79,12 @@ class Analysis:
         )
         method = self.method
         return change_network(
-            before, after, misfit, min_impact=method.min_impact, tolerance=method.tolerance, by_misfit=method.impact == "share"
+            before,
+            after,
+            misfit,
+            min_impact=method.min_impact,
+            tolerance=method.tolerance,
+            by_misfit=method.impact == "share",
         )
 
 
@@ -107,12 +112,13 @@ class Stream:
         variance = np.array([m.variance for m in mechanisms])
         usual = 1.0 if self._weighted else variance * [max(m.nmse, FLOOR) for m in mechanisms]
         # A window that happens to fit better than usual is just healthy.
-        excess = np.maximum(errors.error / usual, 1)
+        misfit = np.log(np.maximum(errors.error / usual, 1)) / [m.noise.spread for m in mechanisms]
         healthy = errors.healthy_rise
         if self._method.reference == "training":
             healthy = 0 * healthy + np.concatenate([m.rise[int(self._weighted)] for m in mechanisms])
         if self._weighted:
-            impacts, reference = self._shares(errors.rise) / excess[:, self._model] ** 2, self._shares(healthy)
+            trust = np.exp(-(misfit**2) / 2)
+            impacts, reference = self._shares(errors.rise) * trust[:, self._model], self._shares(healthy)
         else:
             impacts, reference = errors.rise / variance[self._model], healthy / variance[self._model]
         full = slice(self._rows_to_fill, None)
@@ -120,7 +126,7 @@ class Stream:
         return Analysis(
             pd.DataFrame(impacts[full], rows.index[full], self._edges),
             pd.DataFrame(reference[full], rows.index[full], self._edges),
-            pd.DataFrame(np.log(excess)[full], rows.index[full], list(self._network.targets)),
+            pd.DataFrame(misfit[full], rows.index[full], list(self._network.targets)),
             self._method,
         )
 

@@ -20,7 +20,7 @@ class EdgeChange:
 
 @dataclass(frozen=True)
 class ChangeNetwork:
-    """`misfit` is the log of each model's error over its healthy error. `hot_path` runs from cause to effect."""
+    """`misfit` is how far each model's error is above health. `hot_path` runs from cause to effect."""
 
     edges: tuple[EdgeChange, ...]
     misfit: Mapping[str, float]
@@ -33,11 +33,9 @@ class ChangeNetwork:
         Walking up the hot path from its end always arrives at an input, such as the weather, which has not changed
         at all. So the walk stops at the last variable whose own model has lost at least half as much as the worst.
         """
-        path = [name for name in self.hot_path[1:] if name in self.misfit]
-        if self.hot_path and self.hot_path[0] in self.misfit:
-            path.insert(0, self.hot_path[0])
+        path = [name for name in self.hot_path if name in self.misfit]
         worst = max((self.misfit[name] for name in path), default=0.0)
-        return next((name for name in path if self.misfit[name] >= min(worst, worst / 2)), None)
+        return next((name for name in path if self.misfit[name] >= worst / 2), None)
 
 
 def change_network(

@@ -86,7 +86,9 @@ class Component:
             {column: weight for column, weight in terms.items() if variable_of(column) not in variables}
             for terms in (*self.features, self.baseline)
         )
-        return Component(self.target, inputs, tuple(filter(None, features)), self.is_state, baseline) if inputs else None
+        return (
+            Component(self.target, inputs, tuple(filter(None, features)), self.is_state, baseline) if inputs else None
+        )
 
 
 def with_previous(rows: pd.DataFrame, variables: Sequence[str], before: Floats | None = None) -> dict[str, Floats]:

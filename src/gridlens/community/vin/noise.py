@@ -14,16 +14,20 @@ FLOOR = 3e-4
 
 _FOREST = RandomForestRegressor(n_estimators=20, max_features=0.5, max_samples=0.5, min_samples_leaf=8)
 _STRETCH_ROWS = 100
-_HEALTHY_SHARE = 0.9
+_MIN_SPREAD = 0.4
 
 
 @dataclass(frozen=True, eq=False)
 class Noise:
-    """Scaled so that in nine of ten healthy stretches, squared error over variance averages at most 1."""
+    """Scaled so that squared error over variance averages at most 1 in three of four healthy stretches.
+
+    The log of that average stays under `spread` in 98 of 100. It is wide for a model whose errors come in spells.
+    """
 
     squared_error: Model
     floor: float
     scale: float
+    spread: float
 
     def variance(self, features: Floats) -> Floats:
         return self.scale * self.squared_error.predict(features) + self.floor
@@ -34,5 +38,5 @@ def fit_noise(features: Floats, residual: Floats, target_variance: float, seed: 
     model, expected = learn(_FOREST, features, residual**2, (), folds=0, seed=seed)
     floor, rows = FLOOR * target_variance, min(_STRETCH_ROWS, len(residual))
     stretches = np.convolve(residual**2 / (expected + floor), np.ones(rows) / rows, "valid")
-    scale = float(np.quantile(stretches, _HEALTHY_SHARE))
-    return Noise(model, floor * max(scale, 1.0), scale)
+    scale, high = np.quantile(stretches, [0.75, 0.98]).clip(FLOOR).tolist()
+    return Noise(model, floor * max(scale, 1.0), scale, max(float(np.log(high / scale)), _MIN_SPREAD))
