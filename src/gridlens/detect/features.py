@@ -65,9 +65,9 @@ def pair_features(area: Area, geometry: Geometry, branch: Ints, target: Ints) ->
     """Repair by the geometric part of `PAIR`."""
     moves = target != IN_PLACE
     distance_m, soft_m = geometry.distance_m[branch, target], 0.2 * geometry.span_m
-    others_m = np.where(geometry.allowed, geometry.distance_m, np.inf).astype(np.float32)
-    rank = np.count_nonzero(others_m[branch] < distance_m.astype(np.float32)[:, None], axis=1)
-    nearest_m = np.minimum(others_m.min(axis=1)[branch], distance_m)
+    others_m = geometry.allowed_m[branch]
+    rank = np.count_nonzero(others_m < distance_m[:, None] * (1 - 1e-7), axis=1)
+    nearest_m = np.minimum(others_m.min(axis=1), distance_m)
     columns = [
         geometry.located[branch, target],
         np.log((distance_m + soft_m) / geometry.span_m),

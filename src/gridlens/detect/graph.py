@@ -95,7 +95,7 @@ def pairs(
 
 def _nearest(area: Area, geometry: Geometry) -> tuple[Ints, Ints]:
     """For each line, the nearest buses that it could hang on instead."""
-    distance_m = np.where(geometry.allowed, geometry.distance_m, np.inf)
+    distance_m = geometry.allowed_m.copy()
     every = np.arange(len(area.up))
     distance_m[every, area.up] = np.inf
     count = min(_SPATIAL_NEIGHBOURS, area.size)

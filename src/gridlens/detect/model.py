@@ -46,10 +46,10 @@ class _Header(BaseModel):
     card: dict[str, Any]
 
 
-def load_model(path: PathArg | None = None) -> Model:
+def load_model(path: Model | PathArg | None = None) -> Model:
     """The model in a file, or in a folder that `gridlens train` wrote, or else the shipped one."""
-    if path is None:
-        return _shipped()
+    if path is None or isinstance(path, Model):
+        return path or _shipped()
     path = Path(path) / "model.safetensors" if Path(path).is_dir() else Path(path)
 
     def refusal(message: str, remedy: str = _REMEDY) -> InputError:

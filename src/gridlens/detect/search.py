@@ -8,14 +8,16 @@ from scipy.special import logsumexp
 from gridlens.detect.hypothesis import Hypothesis, Repair
 from gridlens.detect.residuals import Residuals
 from gridlens.detect.scan import Scan, scan
-from gridlens.detect.evidence import Evidence
+from gridlens.detect.evidence import NEAREST, Evidence
 from gridlens.detect.priors import Prior
 from gridlens.detect.sizes import IN_PLACE
 from gridlens.grid.model import Floats
 
-_WORTH_KEEPING = -2.0
-_WORTH_TRYING = -5.0
+_WORTH_KEEPING = -1.0
+_WORTH_TRYING = -3.5
 _MOST_ROUNDS = 4
+_MOST_REPAIRS = 8
+_NODES_PER_REPAIR = 25
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,34 +36,36 @@ class Suspicion:
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    """`residuals` are from a power flow of the area as `hypothesis` repairs it."""
+    """`remaining` is a scan of the repaired area, and `residuals` are from a power flow of it."""
 
-    hypothesis: Hypothesis
+    remaining: Scan
     residuals: Residuals
     suspicions: tuple[Suspicion, ...]
+
+    @property
+    def hypothesis(self) -> Hypothesis:
+        return self.remaining.base
 
 
 def search(evidence: Evidence, prior: Prior, proposals: list[Repair]) -> Outcome:
     """Add repairs one at a time; re-solve the power flow; try to undo or replace each; repeat until nothing changes."""
-    most, residuals = 8 + evidence.area.size // 25, evidence.residuals
-    hypothesis = _grown(evidence.scans[0].base, evidence.scans, prior, proposals, most)
-    suspicions: dict[Repair, Suspicion] = {}
+    first, residuals = evidence.scans[0], evidence.residuals
+    hypothesis = _grown(first.base, evidence.scans, prior, proposals)
+    if not hypothesis.repairs:
+        return Outcome(first, residuals, ())
     for _ in range(_MOST_ROUNDS):
-        if not hypothesis.repairs:
-            break
         hypothesis, residuals = hypothesis.verified(evidence.signals)
         before = set(hypothesis.repairs)
         hypothesis, suspicions = _revised(hypothesis, prior)
+        remaining = scan(hypothesis, nearest=NEAREST)
+        hypothesis = _grown(hypothesis, (remaining,), prior, [])
         if set(hypothesis.repairs) == before:
             break
-        hypothesis = _grown(hypothesis.tuned(), (), prior, [], most)
-    return Outcome(hypothesis, residuals, tuple(suspicions[r] for r in hypothesis.repairs if r in suspicions))
+    return Outcome(remaining, residuals, tuple(suspicions[r] for r in remaining.base.repairs if r in suspicions))
 
 
-def _grown(
-    hypothesis: Hypothesis, known: tuple[Scan, ...], prior: Prior, proposals: list[Repair], most: int
-) -> Hypothesis:
-    while len(hypothesis.repairs) < most:
+def _grown(hypothesis: Hypothesis, known: tuple[Scan, ...], prior: Prior, proposals: list[Repair]) -> Hypothesis:
+    while len(hypothesis.repairs) < _MOST_REPAIRS + hypothesis.area.size // _NODES_PER_REPAIR:
         found = next((found for found in known if found.base.repairs == hypothesis.repairs), None)
         suspicion, best = _weigh(found or scan(hypothesis), prior, proposals, thorough=False)
         if suspicion is None or logsumexp(suspicion.log_odds) < _WORTH_KEEPING:

@@ -1,6 +1,7 @@
 """Where an area's nodes lie, in metres of cable."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -25,6 +26,11 @@ class Geometry(Frozen):
     located: Flags
     roughness: float
     span_m: float
+
+    @cached_property
+    def allowed_m(self) -> Floats:
+        """`distance_m`, and infinite where the branch could not hang."""
+        return np.where(self.allowed, self.distance_m, np.inf)
 
 
 def geometry_of(grid: Grid, area: Area) -> Geometry:

@@ -1,0 +1,50 @@
+"""The main job: find and repair the errors in a grid model."""
+
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from threadpoolctl import ThreadpoolController
+
+from gridlens.api.check_result import CheckResult
+from gridlens.detect.model import Model, load_model
+from gridlens.detect.survey import survey
+from gridlens.detect.verdict import METHODS, Method
+from gridlens.errors import InputError, Problem
+from gridlens.io.grids import read_grid
+from gridlens.io.meters import read_meters
+from gridlens.io.output import PathArg
+from gridlens.io.table import TableSource
+from gridlens.progress import Progress, silent
+
+_THREADS = ThreadpoolController()
+
+
+def check(
+    grid: Any,
+    meters: TableSource,
+    *,
+    model: Model | PathArg | None = None,
+    method: Method = "both",
+    timezone: str | None = None,
+    columns: PathArg | Mapping[str, Any] | None = None,
+    meter_map: TableSource | None = None,
+    crs: str | None = None,
+    progress: Progress = silent,
+) -> CheckResult:
+    """Compare a grid model with meter readings. Neither is changed.
+
+    `grid` is a path or a pandapower net, and `meters` a path or a DataFrame. `model` is a trained network, by default
+    the shipped one. `method` can leave out the network (`physics`) or its verification (`network`). The other options
+    say how to read the files; see docs/formats.md. Raises `InputError` where the input cannot be used.
+    """
+    if method not in METHODS:
+        raise InputError(Problem(f"method {method!r}", "there is no such method", f"Choose from {', '.join(METHODS)}"))
+    grid_file = read_grid(grid, crs=crs)
+    readings = read_meters(meters, grid_file.grid, timezone=timezone, columns=columns, meter_map=meter_map)
+    # The matrices are small: threads that wait for each other cost more than they give.
+    with _THREADS.limit(limits=1):
+        found = survey(grid_file.grid, readings, load_model(model), method, progress)
+    paths = [Path(source) for source in (meters, model, columns, meter_map) if isinstance(source, str | PathLike)]
+    return CheckResult(grid_file, readings, found, (*grid_file.inputs, *paths))

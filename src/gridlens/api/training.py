@@ -1,0 +1,84 @@
+"""Training and evaluating the graph network."""
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from gridlens.detect.model import Model, load_model
+from gridlens.detect.network import Architecture, Preset
+from gridlens.errors import InputError, Problem
+from gridlens.grid.model import Grid
+from gridlens.io.grids import read_grid
+from gridlens.io.output import PathArg, to_json, write_files
+from gridlens.progress import Progress, silent
+from gridlens.train.evaluation import evaluate_model
+from gridlens.train.recipe import Recipe, make_model
+from gridlens.train.scenarios import SETTINGS
+
+
+def train_network(
+    out: PathArg,
+    *,
+    preset: Preset = "evidence",
+    cases: int = 6000,
+    epochs: int = 12,
+    seed: int = 0,
+    grids: Iterable[Any] = (),
+    device: str | None = None,
+    workers: int | None = None,
+    progress: Progress = silent,
+) -> Model:
+    """Train and calibrate a network, and write it to `out`/model.safetensors. The defaults make the shipped one.
+
+    A run that was stopped resumes when it is started again with the same `out`. Half of the training cases are
+    simulated on `grids`, if any are given. `device` defaults to a GPU where there is one.
+    """
+    recipe, own_grids = Recipe(Architecture(preset), cases, epochs, seed), _grids(grids)
+    workers = workers or os.cpu_count() or 1
+    model = make_model(
+        recipe, Path(out), own_grids=own_grids, device=_device(device), workers=workers, progress=progress
+    )
+    write_files(out, {"model.safetensors": model.to_bytes()})
+    return model
+
+
+def evaluate_network(
+    model: Model | PathArg | None = None,
+    *,
+    settings: Sequence[str] | None = None,
+    cases: int = 100,
+    seed: int = 0,
+    grids: Iterable[Any] = (),
+    out: PathArg | None = None,
+    progress: Progress = silent,
+) -> dict[str, Any]:
+    """Score a model, by default the shipped one, on errors planted in new generated grids or in `grids`.
+
+    Returns the figures by setting and method, and writes them to `out`/evaluation.json if `out` is given.
+    """
+    settings = settings or ("snapshot", "week", "faint")
+    for setting in set(settings) - set(SETTINGS):
+        raise InputError(
+            Problem(f"setting {setting!r}", "there is no such setting", f"Choose from {', '.join(SETTINGS)}")
+        )
+    figures = evaluate_model(load_model(model), settings, cases, seed=seed, own_grids=_grids(grids), progress=progress)
+    result = {"format": 1, "cases": cases, "seed": seed, "settings": figures}
+    if out is not None:
+        write_files(out, {"evaluation.json": to_json(result)})
+    return result
+
+
+def _grids(sources: Iterable[Any]) -> list[Grid]:
+    return [read_grid(source).grid for source in sources]
+
+
+def _device(name: str | None) -> torch.device:
+    try:
+        return torch.empty(0, device=name or ("cuda" if torch.cuda.is_available() else "cpu")).device
+    except (RuntimeError, AssertionError) as error:
+        raise InputError(
+            Problem(f"device {name!r}", "torch cannot use it here", "Choose cpu, or leave it out")
+        ) from error

@@ -1,0 +1,107 @@
+"""`gridlens train`, `gridlens evaluate` and `gridlens simulate grid`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from typer import Option
+
+from gridlens.cli.app import app, progress_on_stderr, simulate
+from gridlens.cli.check import ModelOption
+
+Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")]
+OwnGrids = Annotated[
+    list[Path] | None, Option("--grid", help="A grid of your own to plant errors in. Can be repeated.")
+]
+
+
+@app.command()
+def train(
+    out: Annotated[Path, Option(help="The folder for the samples, the checkpoint and model.safetensors.")],
+    preset: Annotated[Literal["evidence", "thesis"], Option(help="The shipped network, or the thesis's.")] = "evidence",
+    cases: Annotated[int, Option(min=1, help="How many grids to train on.")] = 6000,
+    epochs: Annotated[int, Option(min=1)] = 12,
+    seed: Seed = 0,
+    grids: OwnGrids = None,
+    device: Annotated[str | None, Option(help="cpu or cuda.", show_default="a GPU if there is one")] = None,
+    workers: Annotated[
+        int | None, Option(min=1, help="Processes that generate grids.", show_default="all cores")
+    ] = None,
+) -> None:
+    """Train and calibrate the network on generated grids. Run it again to resume."""
+    from gridlens.api.training import train_network
+
+    with progress_on_stderr() as progress:
+        model = train_network(
+            out,
+            preset=preset,
+            cases=cases,
+            epochs=epochs,
+            seed=seed,
+            grids=grids or (),
+            device=device,
+            workers=workers,
+            progress=progress,
+        )
+    best = min(model.card["history"], key=lambda row: row["validation_loss"])
+    typer.echo(f"Kept epoch {best['epoch']}: bus F1 {best['validation_f1']:.3f} on validation grids.")
+    typer.echo(f"Model: {out / 'model.safetensors'}")
+
+
+@app.command()
+def evaluate(
+    model: ModelOption = None,
+    settings: Annotated[
+        list[str] | None, Option("--setting", help="snapshot, week, faint or mixed.", show_default="the first three")
+    ] = None,
+    cases: Annotated[int, Option(min=1, help="Cases per setting.")] = 100,
+    seed: Seed = 0,
+    grids: OwnGrids = None,
+    out: Annotated[Path | None, Option(help="A folder for evaluation.json.")] = None,
+) -> None:
+    """Score the network alone, physics alone and both, on grids that were not trained on."""
+    from rich.console import Console
+    from rich.table import Table
+
+    from gridlens.api.training import evaluate_network
+
+    with progress_on_stderr() as progress:
+        result = evaluate_network(
+            model, settings=settings, cases=cases, seed=seed, grids=grids or (), out=out, progress=progress
+        )
+    for setting, by_method in result["settings"].items():
+        table = Table(setting, *by_method, box=None, pad_edge=False)
+        for name in by_method["both"]:
+            table.add_row(name, *(f"{figures[name]:.3g}" for figures in by_method.values()))
+        Console().print(table, "")
+
+
+@simulate.command("grid")
+def simulate_grid(
+    out: Annotated[Path, Option(help="The folder for grid.json, meters.parquet and truth.json.")],
+    buses: int = 120,
+    year: Annotated[int, Option(help="2022, 2030 or 2040: how common PV, heat pumps and cars are.")] = 2030,
+    days: Annotated[float, Option(min=0, max=3660)] = 7,
+    reroutes: Annotated[int, Option(min=0, max=100, help="Lines modelled at the wrong bus.")] = 1,
+    wrong_impedances: Annotated[int, Option(min=0, max=100, help="Lines with a wrong resistance.")] = 0,
+    noise_volt: Annotated[float, Option(min=0, max=10, help="The voltage meters' standard deviation.")] = 0.23,
+    metered_share: Annotated[float, Option(min=0, max=1, help="The share of customers with a meter.")] = 1.0,
+    snapshot: Annotated[bool, Option("--snapshot", help="One exact instant with angles, at every bus.")] = False,
+    seed: Seed = 0,
+) -> None:
+    """Generate a street grid with planted errors, and its meter readings."""
+    from gridlens.api.grid_simulation import simulate_grid
+
+    simulate_grid(
+        out,
+        buses=buses,
+        year=year,
+        days=days,
+        reroutes=reroutes,
+        wrong_impedances=wrong_impedances,
+        noise_volt=noise_volt,
+        metered_share=metered_share,
+        snapshot=snapshot,
+        seed=seed,
+    )
+    typer.echo(f"Wrote grid.json, meters.parquet and truth.json to {out}")

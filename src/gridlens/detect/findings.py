@@ -1,0 +1,75 @@
+"""A finding, in the user's own names."""
+
+import hashlib
+from dataclasses import dataclass, field
+from typing import Any
+
+from gridlens.grid.edits import Edit
+
+LISTED = 0.1
+"""Findings of at least this probability are reported."""
+REPAIRED = 0.5
+"""Findings of at least this probability are repaired."""
+
+
+@dataclass(frozen=True, slots=True)
+class Alternative:
+    """Another explanation of the same readings."""
+
+    kind: str
+    element: str
+    repair: dict[str, Any]
+    probability: float
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"kind": self.kind, "element": self.element, "repair": self.repair, "probability": self.probability}
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """One suspected error.
+
+    `probability` is that `kind` and `element` are right, where elements that no meter can tell apart count as one.
+    `error_probability` is that this or one of the `alternatives` is. `evidence_sd` is how clearly the readings show
+    it, in standard deviations. For a misconnected line, `buses` are the moved bus, its wrong and its right parent.
+    """
+
+    kind: str
+    element: str
+    probability: float
+    buses: tuple[str, ...]
+    repair: dict[str, Any]
+    summary: str
+    error_probability: float
+    evidence_sd: float
+    alternatives: tuple[Alternative, ...] = ()
+    edits: tuple[Edit, ...] = field(default=(), repr=False)
+
+    @property
+    def id(self) -> str:
+        """The same in every run that raises this kind of finding on this element."""
+        return hashlib.sha256(f"{self.kind}\n{self.element}".encode()).hexdigest()[:10]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "id": self.id,
+            "kind": self.kind,
+            "element": self.element,
+            "probability": self.probability,
+            "buses": list(self.buses),
+            "repair": self.repair,
+            "summary": self.summary,
+            "error_probability": self.error_probability,
+            "evidence_sd": self.evidence_sd,
+            "alternatives": [alternative.to_dict() for alternative in self.alternatives],
+        }
+
+
+def listing(names: list[str], conjunction: str = "or", most: int = 4) -> str:
+    """Names as a phrase.
+
+    >>> listing(["B1", "B2", "B3"]), listing(["B1", "B2", "B3"], "and", most=2)
+    ('B1, B2 or B3', 'B1, B2 and 1 more')
+    """
+    shown = names if len(names) <= most else [*names[:most], f"{len(names) - most} more"]
+    return f" {conjunction} ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))

@@ -1,0 +1,58 @@
+"""What the network makes of an area: its own answer from the evidence, and its prior from the layout alone."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy.special import expit
+
+from gridlens.detect import graph
+from gridlens.detect.evidence import Evidence
+from gridlens.detect.graph import Graph
+from gridlens.detect.hypothesis import Repair
+from gridlens.detect.model import Model
+from gridlens.detect.network import Network
+from gridlens.detect.priors import Prior
+from gridlens.grid.model import Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Opinion:
+    """`bus_probability` has an entry per node. `repairs` are the candidates with their log odds, likeliest first."""
+
+    bus_probability: Floats
+    repairs: dict[Repair, float]
+    prior: Prior
+
+
+@torch.inference_mode()
+def ask_network(model: Model, evidence: Evidence) -> Opinion:
+    network = model.network
+    if network.architecture.preset == "thesis":
+        logits = network(*Graph.of(**graph.thesis_arrays(evidence)).inputs)
+        return Opinion(expit(logits.double().numpy() / model.temperature), {}, evidence.plain_prior)
+    seen = Graph.of(**graph.evidence_arrays(evidence))
+    state = network.embeddings(*seen.inputs)[-1]
+    log_odds = network.pair_logits(state, seen.pair_index, seen.pair_attr, seen.pair_offset).tolist()
+    repairs = zip(map(Repair, seen.pair_branch.tolist(), seen.pair_target.tolist()), log_odds, strict=True)
+    return Opinion(
+        expit(network.bus_logits(state).double().numpy() / model.temperature),
+        dict(sorted(repairs, key=lambda item: -item[1])),
+        _learned_prior(network, evidence),
+    )
+
+
+def _learned_prior(network: Network, evidence: Evidence) -> Prior:
+    """It sees no readings, so multiplying it with their likelihood counts nothing twice."""
+    area, geometry = evidence.area, evidence.geometry
+    blind = Graph.of(**graph.layout_arrays(area, geometry, evidence.signals.has_customer))
+    state = network.embeddings(*blind.inputs)[-1]
+
+    @torch.inference_mode()
+    def prior(branch: Ints, target: Ints) -> Floats:
+        pairs = Graph.of(**graph.pairs(area, geometry, branch, target, evidence.plain_prior(branch, target)))
+        return (
+            network.pair_logits(state, pairs.pair_index, pairs.pair_attr, pairs.pair_offset).numpy().astype(np.float64)
+        )
+
+    return prior

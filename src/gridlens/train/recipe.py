@@ -1,0 +1,73 @@
+"""Makes a model from nothing: generate grids, train, then calibrate on grids of their own."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import torch
+
+from gridlens.detect.calibration import fit_temperature
+from gridlens.detect.graph import Graph
+from gridlens.detect.model import Model
+from gridlens.detect.network import Architecture, Network
+from gridlens.errors import InputError, Problem
+from gridlens.grid.model import Grid
+from gridlens.io.output import to_json, write_files
+from gridlens.progress import Progress
+from gridlens.train.dataset import graphs
+from gridlens.train.evaluation import calibrate_repairs
+from gridlens.train.loop import Schedule, bus_logits, fit_network
+from gridlens.train.samples import Split
+
+_FORMAT = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Recipe:
+    """`cases` grids are trained on; validation and calibration each take a tenth as many more."""
+
+    architecture: Architecture
+    cases: int
+    epochs: int
+    seed: int
+
+    @property
+    def schedule(self) -> Schedule:
+        if self.architecture.preset == "thesis":
+            return Schedule(self.epochs, batch_size=200, learning_rate=0.0026, rmsprop=True, seed=self.seed)
+        return Schedule(self.epochs, batch_size=8, learning_rate=0.002, seed=self.seed)
+
+
+def make_model(
+    recipe: Recipe, folder: Path, *, own_grids: Sequence[Grid], device: torch.device, workers: int, progress: Progress
+) -> Model:
+    """Work in `folder`, and take up whatever an earlier run of the same recipe left there."""
+    _claim(folder, recipe, own_grids)
+    preset, held_out = recipe.architecture.preset, max(recipe.cases // 10, 1)
+    draw = partial(graphs, folder / "data", seed=recipe.seed, workers=workers, progress=progress)
+
+    def split(name: Split, count: int, grids: Sequence[Grid] = ()) -> list[Graph]:
+        layouts = draw(name, "layout", count // 2, own_grids=()) if preset == "evidence" else []
+        return draw(name, preset, count, own_grids=grids) + layouts
+
+    training, validation = split("training", recipe.cases, own_grids), split("validation", held_out)
+    torch.manual_seed(recipe.seed)
+    network = Network(recipe.architecture).to(device)
+    history = fit_network(network, training, validation, recipe.schedule, folder=folder, progress=progress)
+    temperature = fit_temperature(*bus_logits(network, draw("calibration", preset, held_out, own_grids=())))
+    card = {"cases": recipe.cases, "own_grids": len(own_grids), **asdict(recipe.schedule), "history": history}
+    model = Model(network.cpu(), temperature, card=card)
+    return replace(model, repairs=calibrate_repairs(model, held_out, seed=recipe.seed, progress=progress))
+
+
+def _claim(folder: Path, recipe: Recipe, own_grids: Sequence[Grid]) -> None:
+    """Refuse to mix this run's samples and checkpoints with those of another recipe."""
+    tables = (table for grid in own_grids for table in (grid.lines.from_bus, grid.lines.to_bus, grid.lines.length_km))
+    grids = hashlib.sha256(b"".join(table.tobytes() for table in tables)).hexdigest()
+    text, path = to_json({"format": _FORMAT, **asdict(recipe), "own_grids": grids}), folder / "recipe.json"
+    if path.is_file() and path.read_text(encoding="utf-8", errors="replace").split() != text.split():
+        remedy = "Resume with the options in recipe.json, or choose another folder"
+        raise InputError(Problem(str(folder), "this folder holds a run with other options", remedy))
+    write_files(folder, {path.name: text})
