@@ -8,28 +8,44 @@ from gridlens.errors import GridlensError, InputError, Problem
 if TYPE_CHECKING:
     from gridlens.api.check import check
     from gridlens.api.check_result import CheckResult
+    from gridlens.api.community import CommunityModel, fit_community, load_community
+    from gridlens.api.community_monitor import Monitor
+    from gridlens.api.community_simulation import simulate_community
     from gridlens.api.grid_simulation import simulate_grid
     from gridlens.api.training import evaluate_network, train_network
+    from gridlens.community.alarms.alarm import Alarm
     from gridlens.detect.findings import Finding
 
 # Loaded on first use, so that `gridlens --help` and the community commands never import torch.
 _HOME_OF: dict[str, str] = {
+    "Alarm": "gridlens.community.alarms.alarm",
     "CheckResult": "gridlens.api.check_result",
+    "CommunityModel": "gridlens.api.community",
     "Finding": "gridlens.detect.findings",
+    "Monitor": "gridlens.api.community_monitor",
     "check": "gridlens.api.check",
     "evaluate_network": "gridlens.api.training",
+    "fit_community": "gridlens.api.community",
+    "load_community": "gridlens.api.community",
+    "simulate_community": "gridlens.api.community_simulation",
     "simulate_grid": "gridlens.api.grid_simulation",
     "train_network": "gridlens.api.training",
 }
 
 __all__ = [
+    "Alarm",
     "CheckResult",
+    "CommunityModel",
     "Finding",
     "GridlensError",
     "InputError",
+    "Monitor",
     "Problem",
     "check",
     "evaluate_network",
+    "fit_community",
+    "load_community",
+    "simulate_community",
     "simulate_grid",
     "train_network",
 ]

@@ -10,7 +10,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, PositiveFloat, ValidationError, model_validator
 
 from gridlens.errors import InputError, Problem
-from gridlens.io.files import read_toml
+from gridlens.io.files import listing, quoted, read_toml
 
 CHANNELS = ("pv", "load", "battery", "soc", "grid")
 
@@ -72,6 +72,13 @@ class CommunityConfig(_Section):
         """Every column named, causes first. Empty means: every numeric column of the table."""
         layers = (*self.layers, *self._energy_layers())
         return tuple(dict.fromkeys(column for layer in layers for column in layer))
+
+    def home(self, name: str) -> System:
+        if name not in self.systems:
+            raise InputError(
+                Problem("system", f"there is no home {quoted(name)}", f"Name one of {listing(self.systems)}")
+            )
+        return self.systems[name]
 
     def system_of(self, column: str) -> str | None:
         """The home that a column belongs to."""

@@ -1,0 +1,178 @@
+"""Fitting a community on healthy history, saving the model, and revising it when homes or parts change."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import Any, get_args
+
+import pandas as pd
+from pydantic import ValidationError
+
+from gridlens.api.community_monitor import Monitor
+from gridlens.community import model_file
+from gridlens.community.alarms.guard import Guard
+from gridlens.community.alarms.mechanism import Part
+from gridlens.community.config import CommunityConfig, ConfigArg, System, read_config
+from gridlens.community.structure import Structure, fit_structure
+from gridlens.community.telemetry import Stepper, Telemetry, read_telemetry, step_for
+from gridlens.errors import InputError, Problem
+from gridlens.io.files import listing, quoted
+from gridlens.io.output import PathArg, write_files
+from gridlens.io.table import TableSource
+from gridlens.progress import Progress, silent
+
+_MIN_ROWS = 100
+
+
+@dataclass(frozen=True, eq=False)
+class CommunityModel:
+    """What a healthy community does. It never changes: `accept`, `join` and `leave` return a new model."""
+
+    guard: Guard = field(repr=False)
+    structure: Structure = field(repr=False)
+    interval: pd.Timedelta
+    inputs: tuple[PathArg, ...] = field(default=(), repr=False)
+
+    @property
+    def config(self) -> CommunityConfig:
+        return self.guard.config
+
+    @property
+    def notes(self) -> list[str]:
+        """What was assumed or found amiss in the history, and each check that stood down."""
+        return [
+            *self.guard.notes,
+            *(f'{u.system or "Community"}: not checking "{u.title}": {u.reason}.' for u in self.guard.unchecked),
+        ]
+
+    def monitor(
+        self, live: TableSource | None = None, *, interval: str | pd.Timedelta | None = None, keep_days: int = 400
+    ) -> Monitor:
+        """Watch `live`, and then any rows that are given to the result's `update`.
+
+        `interval` is the time between rows; by default that of `live`, or else of the history. `update` forgets
+        rows older than `keep_days`, which bounds the memory; alarms are kept.
+        """
+        telemetry = None if live is None else self._read(live, "the live data")
+        interval = pd.Timedelta(interval or (telemetry and telemetry.interval) or self.interval)
+        if interval > self.guard.step:
+            if telemetry and (telemetry.table.index.to_series().diff() <= self.guard.step).any():
+                interval = self.interval
+            else:
+                message = f"its rows are {interval} apart, but the model was fitted on steps of {self.guard.step}"
+                raise InputError(Problem("the live data", message, "Fit on history with the same interval"))
+        monitor = Monitor(
+            self.guard, self.structure, interval, pd.Timedelta(days=keep_days), self.inputs + _paths(live)
+        )
+        if telemetry:
+            monitor.update(telemetry)
+        return monitor
+
+    def accept(self, rows: TableSource, system: str | None, component: Part) -> "CommunityModel":
+        """Take a harmless change or a repair as the new normal, from a week or more of `rows` since it happened.
+
+        Only that part's level is learned again. `system=None` is the community's own meter.
+        """
+        if component not in get_args(Part):
+            raise InputError(Problem("component", f"{quoted(component)} is unknown", f"Use {listing(get_args(Part))}"))
+        telemetry = self._read(rows, "the rows")
+        columns = self.config.home(system).channels.values() if system else [self.config.grid or ""]
+        steps = _steps(telemetry, self.guard.step)
+        guard = self.guard.accepted(steps, system, component, telemetry.source)
+        structure = self.structure.accept(guard.corrected(steps), list(columns))
+        return CommunityModel(guard, structure, self.interval, self.inputs + _paths(rows))
+
+    def join(self, system: str, columns: Mapping[str, Any] | System, history: TableSource) -> "CommunityModel":
+        """Add a home, or learn one afresh. `columns` is its section of community.toml; `history` has all columns."""
+        document = self.config.model_dump()
+        config = read_config(document | {"systems": document["systems"] | {system: dict(columns)}})
+        telemetry = read_telemetry(history, config, "the history")
+        steps = _steps(telemetry, self.guard.step)
+        guard = self.guard.model_copy(update={"config": config}).learned(steps, [system], telemetry.source)
+        structure = self.structure
+        if system in self.config.systems:
+            structure = structure.reconfigured(self.guard.left_by(system).config)
+        structure = structure.reconfigured(config, guard.corrected(steps))
+        return CommunityModel(guard, structure, self.interval, self.inputs + _paths(history))
+
+    def leave(self, system: str) -> "CommunityModel":
+        """Stop watching a home, whose columns need no longer be there."""
+        self.config.home(system)
+        if len(self.config.systems) == 1:
+            raise InputError(Problem("system", f"{quoted(system)} is the only home", "Stop using this model instead"))
+        guard = self.guard.left_by(system)
+        return CommunityModel(guard, self.structure.reconfigured(guard.config), self.interval, self.inputs)
+
+    def save(self, path: PathArg) -> Path:
+        """Write one file, which holds arrays and JSON and no code."""
+        network, arrays = self.structure.to_state()
+        document = {"alarms": self.guard.model_dump(), "network": network, "interval_s": self.interval.total_seconds()}
+        path = Path(path)
+        return write_files(path.parent, {path.name: model_file.pack(document, arrays)}, inputs=self.inputs) / path.name
+
+    def _read(self, source: TableSource, name: str) -> Telemetry:
+        return read_telemetry(source, self.config, name, self.guard.columns)
+
+
+def fit_community(
+    history: TableSource, config: ConfigArg = None, *, seed: int = 0, progress: Progress = silent
+) -> CommunityModel:
+    """Learn a community from healthy `history` (a table's path or a DataFrame) and its community.toml (or a mapping).
+
+    With no homes in the configuration, only the interaction network is learned, on the table's own interval.
+    """
+    settings = read_config(config)
+    telemetry = read_telemetry(history, settings, "the history")
+    if (interval := telemetry.interval) is None or len(telemetry.table) < _MIN_ROWS:
+        message = f"too little history: {len(telemetry.table)} rows"
+        raise InputError(
+            Problem(telemetry.source, message, "Give 60 days of homes, or some hundred rows of other data")
+        )
+    step = step_for(interval) if settings.systems else interval
+    steps = _steps(telemetry, step)
+    guard = Guard(config=settings, columns=tuple(steps), step_s=step.total_seconds(), notes=telemetry.notes)
+    if settings.systems:
+        guard = guard.learned(steps, settings.systems, telemetry.source, progress)
+    structure = fit_structure(steps, settings, seed=seed, progress=progress)
+    return CommunityModel(guard, structure, interval, _paths(history, config))
+
+
+def load_community(path: PathArg) -> CommunityModel:
+    """Read what `CommunityModel.save` wrote."""
+    document, arrays = model_file.unpack(Path(path))
+    try:
+        guard = Guard.model_validate(document["alarms"])
+        interval, network = pd.Timedelta(seconds=document["interval_s"]), document["network"]
+        if not pd.Timedelta(0) < interval <= guard.step:
+            raise model_file.not_a_model(Path(path))
+    except (ValidationError, KeyError, TypeError, ValueError, OverflowError) as error:
+        raise model_file.not_a_model(Path(path)) from error
+    return CommunityModel(guard, Structure.from_state(network, arrays, guard.config, source=str(path)), interval)
+
+
+def demo(out: PathArg, *, progress: Progress = silent) -> Monitor:
+    """Three generated homes, in which a battery slows down, a roof loses a string and a household uses more.
+
+    Writes alarms.json and report.html into `out`.
+    """
+    from gridlens.simulate.community import Fault, random_community
+
+    community = random_community(homes=3, seed=4)
+    faults = [
+        Fault("B", "rate", 0.7, "2025-05-22"),
+        Fault("C", "pv", 0.25, "2025-06-10", ramp_h=1, end="2025-06-28"),
+        Fault("A", "habit", 0.4, "2025-06-15"),
+    ]
+    model = fit_community(community.telemetry("2024-04-01", 150), community.config(), progress=progress)
+    monitor = model.monitor(community.telemetry("2025-05-01", 90, faults=faults))
+    monitor.save(out)
+    return monitor
+
+
+def _steps(telemetry: Telemetry, step: pd.Timedelta) -> pd.DataFrame:
+    return Stepper(step, min(telemetry.interval or step, step)).push(telemetry.table)[0]
+
+
+def _paths(*sources: object) -> tuple[PathArg, ...]:
+    return tuple(source for source in sources if isinstance(source, str | PathLike))

@@ -1,0 +1,97 @@
+"""Live data against a fitted community, in one batch or row by row."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from gridlens.community.alarms.alarm import Alarm
+from gridlens.community.alarms.coverage import Coverage, coverage
+from gridlens.community.alarms.guard import Guard
+from gridlens.community.alarms.watch import Watch
+from gridlens.community.structure import Structure
+from gridlens.community.telemetry import Stepper, Telemetry, read_telemetry
+from gridlens.io.files import counted
+from gridlens.io.output import PathArg, to_json, write_files
+from gridlens.io.table import TableSource
+
+
+class Monitor:
+    """Made by `CommunityModel.monitor`. However the rows are split over calls of `update`, the alarms are the same."""
+
+    def __init__(
+        self,
+        guard: Guard,
+        structure: Structure,
+        interval: pd.Timedelta,
+        keep: pd.Timedelta,
+        inputs: tuple[PathArg, ...],
+    ) -> None:
+        self._guard, self._structure, self._inputs = guard, structure, inputs
+        self._stepper = Stepper(guard.step, interval)
+        self._watch = Watch(guard.checks, guard.config, guard.step, keep)
+        self._notes = dict.fromkeys(guard.notes)
+        self._vin: dict[str, Any] | None = None
+
+    def update(self, rows: TableSource | None = None, *, now: str | pd.Timestamp | None = None) -> list[Alarm]:
+        """Take the next rows, and return the alarms that they raised or cleared.
+
+        Rows for a step that is already complete are set aside. Pass the time as `now`, with rows or without, so
+        that silence raises `no_data` at once and not only with the next row.
+        """
+        table = self._watch.table.iloc[:0]
+        if rows is not None and not (isinstance(rows, pd.DataFrame) and rows.empty):
+            if not isinstance(rows, Telemetry):
+                rows = read_telemetry(rows, self._guard.config, "the live data", self._guard.columns)
+            self._notes |= dict.fromkeys(rows.notes)
+            table = self._guard.corrected(rows.table)
+        self._vin = None
+        return self._watch.feed(*self._stepper.push(table, None if now is None else pd.to_datetime(now, utc=True)))
+
+    @property
+    def alarms(self) -> list[Alarm]:
+        """All so far, open and cleared, in the order in which they were raised."""
+        return self._watch.alarms()
+
+    @property
+    def checks(self) -> list[Coverage]:
+        """What each check could see, or why it could not."""
+        return coverage(self._guard, self._watch)
+
+    @property
+    def notes(self) -> list[str]:
+        notes = list(self._notes)
+        if not self._guard.config.systems:
+            notes.append("The configuration names no homes, so there are no alarms. The network shows what changed.")
+        if late := self._stepper.late_rows:
+            notes.append(f"Set aside {counted(late, 'row')} that came late or twice.")
+        return notes
+
+    @property
+    def vin(self) -> dict[str, Any]:
+        """The interaction network's analysis of the same rows. It is worked out on demand, and ignores the alarms."""
+        if self._vin is None:
+            self._vin = self._structure.analyse(self._watch.table)
+        return self._vin
+
+    def to_dict(self) -> dict[str, Any]:
+        """The content of alarms.json."""
+        time = self._watch.table.index
+        return {
+            "format": 1,
+            "period": [time[0].isoformat(), (time[-1] + self._guard.step).isoformat()] if len(time) else None,
+            "systems": list(self._guard.config.systems),
+            "alarms": [alarm.to_dict() for alarm in self.alarms],
+            "checks": [asdict(check) for check in self.checks],
+            "notes": self.notes,
+            "vin": self.vin,
+        }
+
+    def save(self, folder: PathArg) -> Path:
+        """Write alarms.json and report.html."""
+        from gridlens.report.community import community_report
+
+        document = self.to_dict()
+        files = {"alarms.json": to_json(document), "report.html": community_report(document)}
+        return write_files(folder, files, inputs=self._inputs)
