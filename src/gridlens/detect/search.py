@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logsumexp
 
+from gridlens.detect.evidence import NEAREST, Evidence
 from gridlens.detect.hypothesis import Hypothesis, Repair
+from gridlens.detect.priors import Prior
 from gridlens.detect.residuals import Residuals
 from gridlens.detect.scan import Scan, scan
-from gridlens.detect.evidence import NEAREST, Evidence
-from gridlens.detect.priors import Prior
 from gridlens.detect.sizes import IN_PLACE
 from gridlens.grid.model import Floats
 

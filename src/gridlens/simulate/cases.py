@@ -180,5 +180,5 @@ def _demand_kva(rng: Generator, grid: Grid, area: Area, time: profiles.Times, sc
 
 def _headroom(area: Area, kva: Phasors) -> float:
     """By how much the power could grow before the voltage leaves the range that an operator would accept."""
-    amps = kva[:, np.argsort(np.abs(kva).sum(axis=0))[-8:]] * 1000 / (3 * area.rated_volt)
+    amps = kva * 1000 / (3 * area.rated_volt)
     return float(_LARGEST_DROP_PU * area.rated_volt / (np.abs(area.drop_volt(amps.real, amps.imag)).max() + 1e-9))
