@@ -148,7 +148,7 @@ def open_net(source: Any) -> Net:
         net = Net(str(source), parse_document(content, str(source))[1], lambda: content)
     elif isinstance(source, dict) and hasattr(source.get("bus"), "iloc"):
         own = copy(source)
-        own.update({kind: table.copy() for kind, table in source.items() if hasattr(table, "iloc") and len(table)})
+        own.update({kind: table.copy() for kind, table in source.items() if hasattr(table, "iloc")})
         net = Net("the grid", own, lambda: import_extra("pandapower", "pandapower").to_json(own))
     else:
         message = f"a {type(source).__name__} is not a grid"
