@@ -136,7 +136,7 @@ def test_all_plain_mistakes_are_listed_at_once(net, tmp_path):
     with pytest.raises(InputError) as caught:
         read_pandapower(saved(net, tmp_path))
     places = {problem.place for problem in caught.value.problems}
-    assert places == {"line 'L2'", "line 'L3'", "line 'L4'", "load 'H2'", "switch 'S1'", "trafo 'T'", ""}
+    assert places == {"line 'L2'", "line 'L3'", "line 'L4'", "load 'H2'", "switch 'S1'", "transformer 'T'", ""}
     assert "to_bus refers to bus '99', which does not exist" in str(caught.value)
 
 

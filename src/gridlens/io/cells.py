@@ -22,6 +22,12 @@ _WITH_MARK = {
     mark: re.compile(rf"[+-]?(\d+|[1-9]\d{{0,2}}([{group} '\u2019]\d{{3}})+|(?=[{mark}]\d))([{mark}]\d*)?(e[+-]?\d+)?")
     for mark, group in (".,", ",.")
 }
+_PHASES = {
+    "ABC": ("", "abc", "abcn", "l1l2l3", "l123", "123", "rst", "total", "sum", "all"),
+    "A": ("a", "an", "l1", "1", "r"),
+    "B": ("b", "bn", "l2", "2", "s"),
+    "C": ("c", "cn", "l3", "3", "t"),
+}
 _SAMPLE_CELLS = 1000
 
 
@@ -40,6 +46,11 @@ def header_key(header: str) -> str:
     'p_kw'
     """
     return re.sub(r"[\s_()\[\]\"]+", "_", unicodedata.normalize("NFKC", header).casefold()).strip("_")
+
+
+def phase_of(cell: str) -> str | None:
+    """A, B or C; ABC for all three or an empty cell; and None for anything else."""
+    return next((phase for phase, names in _PHASES.items() if cell.lower().replace(" ", "") in names), None)
 
 
 def is_text(column: pa.Array) -> bool:

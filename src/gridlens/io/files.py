@@ -1,6 +1,7 @@
 """Opening the user's files, within limits, and wording what is wrong with them."""
 
 import gzip
+import json
 import tomllib
 import zlib
 from collections.abc import Iterable
@@ -11,6 +12,7 @@ from charset_normalizer import from_bytes
 
 from gridlens.errors import InputError, Problem
 
+MAX_GRID_BYTES = 2**28
 MAX_TOML_BYTES = 2**20
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
@@ -71,6 +73,23 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise InputError(Problem(str(path), f"this is not valid TOML ({error})", "Correct it there")) from error
 
 
+def read_json(path: Path) -> Any:
+    return parse_json(read_bytes(path, MAX_GRID_BYTES), str(path))
+
+
+def parse_json(content: str | bytes, source: str) -> Any:
+    remedy = "Export the grid again; from pandapower, with pandapower.to_json"
+    try:
+        return json.loads(content)
+    except json.JSONDecodeError as error:
+        message = f"this is not JSON, or it is damaged ({error.msg.removesuffix(' at')})"
+        raise InputError(Problem(source, message, remedy, f"line {error.lineno}")) from error
+    except ValueError as error:
+        raise InputError(Problem(source, "this is not JSON in UTF-8, or it is damaged", remedy)) from error
+    except RecursionError:
+        raise InputError(Problem(source, "this is nested too deeply to be a grid", remedy)) from None
+
+
 def too_large(source: str, limit: str) -> InputError:
     return InputError(Problem(source, f"this is beyond the limit of {limit}", "Split it by area or by period"))
 
@@ -103,6 +122,14 @@ def counted(count: SupportsInt, noun: str) -> str:
     """
     count = int(count)
     return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith(('s', 'ch')) else 's'}"
+
+
+def unique_name(name: str, kind: str, taken: set[str]) -> str:
+    """Take the name, with the kind of element in front of it if it is not free."""
+    while name in taken:
+        name = f"{kind} {name}"
+    taken.add(name)
+    return name
 
 
 def _unreadable(path: Path, error: OSError) -> InputError:

@@ -61,6 +61,10 @@ class Table:
     def __contains__(self, header: str) -> bool:
         return header_key(header) in self._keys
 
+    def spelled(self, header: str) -> str:
+        """A header that the table has, as it has it."""
+        return self.headers[self._keys.index(header_key(header))]
+
     def require(self, headers: Iterable[str], remedy: str = "Add or rename the column") -> None:
         """Refuse the table, with every missing column at once."""
         if missing := [header for header in headers if header not in self]:
@@ -147,32 +151,40 @@ class Table:
 
 
 def read_table(
-    source: TableSource, *, expect: Iterable[str] = (), name: str = "the table", decimal: str | None = None
+    source: TableSource,
+    *,
+    expect: Iterable[str] = (),
+    name: str = "the table",
+    decimal: str | None = None,
+    sheet: str | None = None,
+    allow_empty: bool = False,
 ) -> Table:
     """Open a table that has at least one row.
 
     `expect` are headers that it may have, by which the header row is told from a title above it. `name` is what
     messages call a DataFrame. `decimal` is "." or ",", for a table in which no cell shows what 1.234 means.
+    `sheet` is the title of a workbook's sheet.
     """
     if decimal not in (None, ".", ","):
         raise InputError(Problem("decimal", f"{quoted(decimal)} is not a decimal mark", 'Use "." or ","'))
     if isinstance(source, str | PathLike):
-        name, sheet = str(source), _read_file(Path(source), {header_key(header) for header in expect})
+        name, cells = str(source), _read_file(Path(source), {header_key(header) for header in expect}, sheet)
     elif hasattr(source, "iloc") and hasattr(source, "columns"):
-        sheet = sheets.from_frame(source, name)
+        cells = sheets.from_frame(source, name)
     else:
         raise InputError(Problem(name, f"a {type(source).__name__} is not a table", "Give a path or a DataFrame"))
-    if not sheet.columns or not len(table := Table(name, sheet, decimal)):
+    table = Table(name, cells if cells.columns else sheets.Sheet([""], [[]], cells.place), decimal)
+    if not len(table) and not allow_empty:
         raise InputError(Problem(name, "there are no rows of data", "Export it again, for a period that has data"))
     return table
 
 
-def _read_file(path: Path, expected: set[str]) -> sheets.Sheet:
+def _read_file(path: Path, expected: set[str], sheet: str | None) -> sheets.Sheet:
     suffix = path.suffix.lower()
     if suffix in (".parquet", ".pq"):
         return sheets.read_parquet(path)
     if suffix in (".xlsx", ".xlsm"):
-        return sheets.read_xlsx(path, expected)
+        return sheets.read_xlsx(path, expected, sheet)
     if suffix in _OTHER_FORMATS:
         raise InputError(Problem(str(path), f"tables are not read from {suffix} files", "Give CSV, Parquet or xlsx"))
     return sheets.read_delimited(path, expected)

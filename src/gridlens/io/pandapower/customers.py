@@ -3,7 +3,8 @@
 import numpy as np
 
 from gridlens.grid.model import Customers, Flags, Floats, Names
-from gridlens.io.pandapower.net import Elements, Net, unique_name
+from gridlens.io.files import unique_name
+from gridlens.io.pandapower.net import Elements, Net
 
 _KINDS = {
     "load": "load",

@@ -4,7 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from copy import copy
+from copy import copy, deepcopy
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -15,9 +15,8 @@ import numpy as np
 from gridlens.errors import InputError, Problem, import_extra
 from gridlens.grid.model import Flags, Floats, Ints, Names
 from gridlens.io.cells import as_name
-from gridlens.io.files import listing, quoted, read_bytes
+from gridlens.io.files import listing, parse_json, quoted, read_json, unique_name
 
-MAX_BYTES = 2**28
 NEWEST_FORMAT = 3
 EXPORT_AGAIN = "Save the grid with pandapower.to_json"
 
@@ -25,10 +24,13 @@ _DECODER = json.JSONDecoder()
 
 
 class Net:
-    """Tables are decoded when first asked for. `problems` and `notes` collect what reading them finds."""
+    """Tables are decoded when first asked for. `problems` and `notes` collect what reading them finds.
 
-    def __init__(self, source: str, entries: Mapping[str, Any], to_json: Callable[[], str | bytes]) -> None:
-        self.source, self.entries, self.to_json = source, entries, to_json
+    `document` gives the whole net as JSON data.
+    """
+
+    def __init__(self, source: str, entries: Mapping[str, Any], document: Callable[[], Any]) -> None:
+        self.source, self.entries, self.document = source, entries, document
         self.problems: list[Problem] = []
         self.notes: list[str] = []
         self._tables: dict[str, Elements] = {}
@@ -40,10 +42,6 @@ class Net:
             except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
                 raise InputError(Problem(self.source, f"the table {kind!r} is damaged", EXPORT_AGAIN)) from error
         return self._tables[kind]
-
-    def refuse_if_problems(self) -> None:
-        if self.problems:
-            raise InputError(*dict.fromkeys(self.problems))
 
 
 class Elements:
@@ -133,26 +131,18 @@ class Elements:
         return f"{self.kind} {listing(self.names[which])}"
 
 
-def unique_name(name: str, kind: str, taken: set[str]) -> str:
-    """Take the name, with the kind of element in front of it if it is not free."""
-    while name in taken:
-        name = f"{kind} {name}"
-    taken.add(name)
-    return name
-
-
-def open_net(source: Any) -> Net:
-    """From a path, or from a net in memory, whose tables are copied."""
+def open_net(source: Any, document: Any = None) -> Net:
+    """From a path, whose `document` may have been read already, or from a net in memory, whose tables are copied."""
     if isinstance(source, str | PathLike):
-        content = read_bytes(Path(source), MAX_BYTES)
-        net = Net(str(source), parse_document(content, str(source))[1], lambda: content)
+        document = read_json(Path(source)) if document is None else document
+        net = Net(str(source), entries_of(document, str(source)), lambda: deepcopy(document))
     elif isinstance(source, dict) and hasattr(source.get("bus"), "iloc"):
         own = copy(source)
         own.update({kind: table.copy() for kind, table in source.items() if hasattr(table, "iloc")})
-        net = Net("the grid", own, lambda: import_extra("pandapower", "pandapower").to_json(own))
+        net = Net("the grid", own, lambda: json.loads(import_extra("pandapower", "pandapower").to_json(own)))
     else:
         message = f"a {type(source).__name__} is not a grid"
-        raise InputError(Problem("the grid", message, "Give a pandapower net or the path of its JSON file"))
+        raise InputError(Problem("the grid", message, "Give a pandapower net or a path"))
     version = as_name(net.entries.get("format_version") or net.entries.get("version"))
     major = re.match(r"\d{1,9}", version)
     if major and not 2 <= int(major[0]) <= NEWEST_FORMAT:
@@ -162,23 +152,14 @@ def open_net(source: Any) -> Net:
     return net
 
 
-def parse_document(content: str | bytes, source: str) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The whole document, and the part of it that holds the net's tables."""
-    try:
-        document = json.loads(content)
-        entries = document.get("_object", document) if isinstance(document, dict) else None
-        if isinstance(entries, str):
-            entries = document["_object"] = json.loads(entries)
-    except json.JSONDecodeError as error:
-        message = f"this is not JSON, or it is damaged ({error.msg.removesuffix(' at')})"
-        raise InputError(Problem(source, message, EXPORT_AGAIN, f"line {error.lineno}")) from error
-    except ValueError as error:
-        raise InputError(Problem(source, "this is not JSON in UTF-8, or it is damaged", EXPORT_AGAIN)) from error
-    except RecursionError:
-        raise InputError(Problem(source, "this is nested too deeply to be a grid", EXPORT_AGAIN)) from None
+def entries_of(document: Any, source: str) -> dict[str, Any]:
+    """The part of a document that holds the net's tables."""
+    entries = document.get("_object", document) if isinstance(document, dict) else None
+    if isinstance(entries, str):
+        entries = document["_object"] = parse_json(entries, source)
     if not isinstance(entries, dict) or not isinstance(entries.get("bus"), dict):
         raise InputError(Problem(source, "this is JSON, but not a pandapower grid: it has no bus table", EXPORT_AGAIN))
-    return document, entries
+    return entries
 
 
 def parse_table(entry: dict[str, Any]) -> dict[str, Any]:

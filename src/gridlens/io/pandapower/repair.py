@@ -9,15 +9,15 @@ from typing import Any, assert_never
 from gridlens.grid.edits import Edit, MoveCustomer, Reconnect, ScaleResistance, SetPhase, SetSwitch, SetTap
 from gridlens.grid.model import Customers, Grid
 from gridlens.io.pandapower.customers import customer_rows
-from gridlens.io.pandapower.net import Net, bus_points, parse_document, parse_table
+from gridlens.io.pandapower.net import Net, bus_points, entries_of, parse_table
 from gridlens.io.pandapower.write import RESTING_MW, customer_tables
 
 _NO_DRAWING = (ValueError, TypeError, LookupError, RecursionError)
 
 
 def repaired_json(net: Net, grid: Grid, edits: Iterable[Edit]) -> str:
-    document, entries = parse_document(net.to_json(), net.source)
-    draft, customers = _Draft(entries), customer_rows(net)
+    document = net.document()
+    draft, customers = _Draft(entries_of(document, net.source)), customer_rows(net)
     for edit in edits:
         match edit:
             case ScaleResistance(line, factor):

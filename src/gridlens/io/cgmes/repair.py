@@ -1,0 +1,93 @@
+"""Edits as a difference model after IEC 61970-552, which CIM tools apply to the model that they hold."""
+
+from collections.abc import Iterator, Sequence
+from typing import assert_never
+from uuid import NAMESPACE_URL, uuid5
+from xml.sax.saxutils import escape, quoteattr
+
+from gridlens.grid.edits import Edit, MoveCustomer, Reconnect, ScaleResistance, SetPhase, SetSwitch, SetTap
+from gridlens.io.cgmes.objects import RDF, Model, Object
+from gridlens.io.draft import Draft
+
+_DIFFERENCE = "http://iec.ch/TC57/61970-552/DifferenceModel/1#"
+_WITH_LENGTH = ("r", "x", "r0", "x0", "bch", "b0ch", "gch", "g0ch")
+
+Changes = dict[tuple[str, str], str]
+"""The new value of an object's property."""
+
+
+def difference_model(model: Model, draft: Draft, edits: Sequence[Edit]) -> str:
+    changes: Changes = {}
+    for edit in edits:
+        changes |= {(each.id, name): value for each, name, value in _changes(model, draft, edit, changes)}
+    before = {(key, name): model[key][name] for key, name in changes if model[key][name]}
+    cim = model.of_kind("ACLineSegment", "PowerTransformer")[0].namespace
+    body = ""
+    for direction, values in (("reverse", before), ("forward", changes)):
+        body += f'  <dm:{direction}Differences rdf:parseType="Statements">\n'
+        for (key, name), value in values.items():
+            resource = (
+                model[value].about
+                if name.endswith("Node")
+                else cim + value
+                if name.endswith(("phase", "phases"))
+                else ""
+            )
+            statement = (
+                f"<cim:{name} rdf:resource={quoteattr(resource)}/>"
+                if resource
+                else f"<cim:{name}>{escape(value)}</cim:{name}>"
+            )
+            body += f"   <rdf:Description rdf:about={quoteattr(model[key].about)}>{statement}</rdf:Description>\n"
+        body += f"  </dm:{direction}Differences>\n"
+    return (
+        f'<?xml version="1.0" encoding="UTF-8"?>\n<rdf:RDF xmlns:rdf="{RDF}" xmlns:dm="{_DIFFERENCE}" xmlns:cim={quoteattr(cim)}>\n'
+        f' <dm:DifferenceModel rdf:about="{uuid5(NAMESPACE_URL, body).urn}">\n{body} </dm:DifferenceModel>\n</rdf:RDF>\n'
+    )
+
+
+def _changes(model: Model, draft: Draft, edit: Edit, earlier: Changes) -> Iterator[tuple[Object, str, str]]:
+    rows = draft.rows
+
+    def now(each: Object, name: str) -> str:
+        return earlier.get((each.id, name), each[name])
+
+    def scaled(each: Object, names: Sequence[str], factor: float) -> Iterator[tuple[Object, str, str]]:
+        for name in names:
+            if each.number(name) > 0:
+                yield each, name, f"{float(now(each, name)) * factor:.9g}"
+
+    def moved(terminal: Object, bus: int) -> Iterator[tuple[Object, str, str]]:
+        node = model[rows["bus"][bus]["key"]]
+        yield terminal, f"Terminal.{node.kind}", node.id
+        if terminal["Terminal.TopologicalNode"] and node["ConnectivityNode.TopologicalNode"]:
+            yield terminal, "Terminal.TopologicalNode", node["ConnectivityNode.TopologicalNode"]
+
+    match edit:
+        case Reconnect(row, old_bus, new_bus, length_km):
+            line, old = model[rows["line"][row]["key"]], model[rows["bus"][old_bus]["key"]]
+            first, second = rows["line"][row]["terminals"]
+            yield from moved(first if now(first, f"Terminal.{old.kind}") == old.id else second, new_bus)
+            km_per_unit, changed = rows["line"][row]["km_per_unit"], earlier.get((line.id, "Conductor.length"))
+            old_km = float(changed) * km_per_unit if changed else rows["line"][row]["length_km"]
+            yield from scaled(line, [f"ACLineSegment.{name}" for name in _WITH_LENGTH], length_km / max(old_km, 1e-9))
+            yield line, "Conductor.length", f"{length_km / km_per_unit:.9g}"
+        case ScaleResistance(row, factor):
+            yield from scaled(model[rows["line"][row]["key"]], ["ACLineSegment.r"], factor)
+        case SetSwitch(row, closed):
+            switch = model[rows["switch"][row]["key"]]
+            if switch.kind == "Terminal":
+                yield switch, "ACDCTerminal.connected", str(closed).lower()
+            else:
+                yield switch, "Switch.open", str(not closed).lower()
+        case SetTap(row, tap_pos):
+            if tap := rows["transformer"][row]["tap"]:
+                yield tap, "TapChanger.step", f"{tap.number('TapChanger.neutralStep') + tap_pos:g}"
+        case MoveCustomer(row, bus):
+            yield from moved(rows["customer"][row]["terminals"][0], bus)
+        case SetPhase(row, phase):
+            yield rows["customer"][row]["terminals"][0], "Terminal.phases", f"PhaseCode.{phase}N"
+            for part in rows["customer"][row]["parts"]:
+                yield part, "EnergyConsumerPhase.phase", f"SinglePhaseKind.{phase}"
+        case _:
+            assert_never(edit)
