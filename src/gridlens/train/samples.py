@@ -13,6 +13,7 @@ from gridlens.detect.hypothesis import Repair
 from gridlens.detect.priors import REROUTE_SHARE, distance_prior
 from gridlens.detect.signals import signals_of
 from gridlens.detect.sizes import IN_PLACE
+from gridlens.detect.snapshot import unscanned_evidence
 from gridlens.grid.area import Area, find_areas
 from gridlens.grid.edits import Reconnect
 from gridlens.grid.geometry import geometry_of
@@ -36,7 +37,7 @@ def stream(seed: int, split: Split, kind: Kind, index: int) -> Generator:
 
 
 def draw_case(
-    rng: Generator, setting: Callable[[Generator], Scenario], grids: Sequence[Grid] = ()
+    rng: Generator, setting: Callable[[Generator], Scenario], grids: Sequence[Grid] = (), *, scanned: bool = True
 ) -> tuple[Case, Evidence]:
     """A case with enough meters to judge, on a generated grid or one of `grids`, and its evidence."""
     for _ in range(100):
@@ -44,7 +45,8 @@ def draw_case(
         for area in find_areas(case.model):
             signals = signals_of(case.model, area, case.readings)
             if signals.enough:
-                return case, gather_evidence(area, geometry_of(case.model, area), signals)
+                gather = gather_evidence if scanned else unscanned_evidence
+                return case, gather(area, geometry_of(case.model, area), signals)
     raise ValueError("the grids have too few customers to simulate meters on")
 
 
@@ -54,14 +56,20 @@ def sample(seed: int, split: Split, kind: Kind, index: int, own_grids: Sequence[
     if kind == "layout":
         return _layout_sample(rng)
     setting = snapshot_scenario if kind == "thesis" else random_scenario
-    case, evidence = draw_case(rng, setting, own_grids if index % 2 else ())
-    area = evidence.area
-    labels = {"y": bus_labels(area, case.errors), "y_weight": (area.bus >= 0).astype(float)}
+    case, evidence = draw_case(rng, setting, own_grids if index % 2 else (), scanned=kind != "thesis")
     if kind == "thesis":
-        return graph.thesis_arrays(evidence) | labels
-    arrays = graph.evidence_arrays(evidence)
+        return thesis_sample(case, evidence)
+    area, arrays = evidence.area, graph.evidence_arrays(evidence)
     right = _is_among(arrays["pair_branch"], arrays["pair_target"], true_repairs(area, case.errors))
-    return arrays | labels | {"pair_y": right, "pair_weight": np.ones(len(right))}
+    return arrays | _labels(area, case) | {"pair_y": right, "pair_weight": np.ones(len(right))}
+
+
+def thesis_sample(case: Case, evidence: Evidence) -> Arrays:
+    return graph.thesis_arrays(evidence) | _labels(evidence.area, case)
+
+
+def _labels(area: Area, case: Case) -> Arrays:
+    return {"y": bus_labels(area, case.errors), "y_weight": (area.bus >= 0).astype(float)}
 
 
 def bus_labels(area: Area, errors: Sequence[PlantedError]) -> Flags:
