@@ -26,9 +26,10 @@ EVIDENCE = (
 )
 """What the readings say about a bus and the line that feeds it. All zeros means that nothing is known."""
 PAIR = ("in_place", "located", "distance", "rank", "against_parent", "against_nearest", *SUPPORT)
-THESIS = ("p_kw", "q_kvar", "v_magnitude_difference", "v_angle_difference")
+THESIS = ("v_magnitude", "v_angle", "v_magnitude_difference", "v_angle_difference")
 
 _BROAD_LOG_ODDS = 12.0
+_LEAST_DIFFERENCE_PU = 1e-6
 
 
 def layout_features(area: Area, geometry: Geometry, has_customer: Flags) -> Floats:
@@ -125,14 +126,18 @@ def evidence_features(evidence: Evidence, branch: Ints, target: Ints, support: F
 
 
 def thesis_features(evidence: Evidence) -> Floats:
-    """Node by `THESIS`, at the last instant. Differences are from the busbar's, and compressed to span many decades."""
-    signals, expected = evidence.signals, evidence.residuals.expected_volt[:, -1]
-    differences = np.zeros((2, evidence.area.size))
-    measured = np.stack([signals.v_volt[:, -1], np.angle(expected[signals.meters])])
-    if signals.angle_rad is not None:
-        measured[1] = signals.angle_rad[:, -1]
-    gap = measured - [np.abs(expected[signals.meters]), np.angle(expected[signals.meters])]
-    gap -= gap[:, [np.argmax(~np.isnan(gap).any(axis=0))]]
-    differences[:, signals.meters] = np.nan_to_num(gap) / [[evidence.area.rated_volt], [1.0]]
-    power_kw = np.stack([signals.p_kw[:, -1], signals.q_kvar[:, -1]])
-    return np.vstack([np.arcsinh(power_kw), np.arcsinh(differences / 1e-5) / 3]).T
+    """Node by `THESIS`, at the last instant, counted from the first metered bus. All zeros where there is no meter.
+
+    An error's trace spans four decades with the load behind it, so differences are taken relative to the largest.
+    """
+    signals, rated_volt = evidence.signals, evidence.area.rated_volt
+    volt = evidence.residuals.expected_volt[signals.meters, -1]
+    expected = np.stack([np.abs(volt) / rated_volt, np.angle(volt)])
+    angle_rad = expected[1] if signals.angle_rad is None else signals.angle_rad[:, -1]
+    measured = np.stack([signals.v_volt[:, -1] / rated_volt, angle_rad])
+    both = np.vstack([measured, measured - expected])
+    both = np.nan_to_num(both - both[:, [np.argmax(~np.isnan(both).any(axis=0))]])
+    features = np.zeros((evidence.area.size, len(THESIS)))
+    features[signals.meters, :2] = 50 * both[:2].T
+    features[signals.meters, 2:] = np.arcsinh(30 * both[2:].T / max(np.abs(both[2:]).max(), _LEAST_DIFFERENCE_PU))
+    return features

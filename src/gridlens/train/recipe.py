@@ -36,7 +36,8 @@ class Recipe:
     @property
     def schedule(self) -> Schedule:
         if self.architecture.preset == "thesis":
-            return Schedule(self.epochs, batch_size=200, learning_rate=0.0026, rmsprop=True, seed=self.seed)
+            # The thesis's batches of 200 need its 1000 epochs; with batches of 4, a few epochs are enough.
+            return Schedule(self.epochs, batch_size=4, learning_rate=0.0026, rmsprop=True, seed=self.seed)
         return Schedule(self.epochs, batch_size=8, learning_rate=0.002, seed=self.seed)
 
 

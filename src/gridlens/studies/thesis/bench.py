@@ -24,6 +24,8 @@ THESIS = Architecture("thesis")
 SNAPSHOT = Scenario(steps=1, scatter=0.0, signal_sd=(0.0, np.inf), metering=PERFECT)
 """One exact instant, and one rerouted line."""
 
+_EPOCH_CHOOSERS = 72
+
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
@@ -31,14 +33,14 @@ class Plan:
 
     quick: bool = False
     seeds: int = 3
-    epochs: int = 12
-    training: int = 720
-    validation: int = 240
-    test: int = 600
+    epochs: int = 6
+    training: int = 600
+    validation: int = 480
+    test: int = 480
     seed: int = 0
 
 
-QUICK = Plan(quick=True, seeds=2, epochs=4, training=240, validation=48, test=120)
+QUICK = Plan(quick=True, seeds=2, epochs=3, training=180, validation=72, test=96)
 
 
 @dataclass(eq=False)
@@ -97,7 +99,7 @@ class Bench:
         history = fit_network(
             network,
             training or self.graphs("training"),
-            validation or self.graphs("validation"),
+            validation or self.graphs("validation")[:_EPOCH_CHOOSERS],
             schedule,
             folder=None,
             progress=lambda stage, done, total: self.progress(f"{stage} ({name})", done, total),
