@@ -11,7 +11,7 @@ import numpy as np
 import safetensors
 import safetensors.torch
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 from torch_geometric.data import Batch
 
@@ -80,14 +80,18 @@ def fit_network(
     progress: Progress,
     loss: Loss = batch_loss,
 ) -> list[dict[str, float]]:
-    """Train in place, resuming from the checkpoint in `folder`, and end on the epoch of least validation loss."""
+    """Train in place, resuming from the checkpoint in `folder`, and end on the epoch of least validation loss.
+
+    A `loss` that is a module has its own parameters trained too.
+    """
+    trained = nn.ModuleList([network, loss]) if isinstance(loss, nn.Module) else network
     device = next(network.parameters()).device
     make = torch.optim.RMSprop if schedule.rmsprop else torch.optim.AdamW
-    optimiser = make(network.parameters(), weight_decay=0.0 if schedule.rmsprop else 0.05)
+    optimiser = make(trained.parameters(), weight_decay=0.0 if schedule.rmsprop else 0.05)
     history: list[dict[str, float]] = []
-    best = _copy(network)
+    best = _copy(trained)
     if folder and (folder / CHECKPOINT).exists():
-        history, best = _restore(folder / CHECKPOINT, network, optimiser)
+        history, best = _restore(folder / CHECKPOINT, trained, optimiser)
     steps = math.ceil(len(training) / schedule.batch_size)
     for epoch in range(len(history), schedule.epochs):
         # Seeded per epoch, so that a resumed run equals one that was never stopped.
@@ -106,10 +110,10 @@ def fit_network(
             progress("Training", step, schedule.epochs * steps)
         history.append({"epoch": epoch + 1, "training_loss": total / steps} | _validate(network, validation, loss))
         if history[-1] is min(history, key=lambda row: row["validation_loss"]):
-            best = _copy(network)
+            best = _copy(trained)
         if folder:
-            write_files(folder, {CHECKPOINT: _checkpoint(network, optimiser, best, history)})
-    network.load_state_dict(best)
+            write_files(folder, {CHECKPOINT: _checkpoint(trained, optimiser, best, history)})
+    trained.load_state_dict(best)
     network.eval()
     return history
 
@@ -122,12 +126,12 @@ def _validate(network: Network, graphs: Sequence[Graph], loss: Loss) -> dict[str
     return {"validation_loss": total / len(graphs), "validation_f1": f1_score(logits >= 0, labels)}
 
 
-def _copy(network: Network) -> dict[str, Tensor]:
+def _copy(network: nn.Module) -> dict[str, Tensor]:
     return {name: tensor.detach().clone() for name, tensor in network.state_dict().items()}
 
 
 def _checkpoint(
-    network: Network, optimiser: torch.optim.Optimizer, best: dict[str, Tensor], history: list[dict[str, float]]
+    network: nn.Module, optimiser: torch.optim.Optimizer, best: dict[str, Tensor], history: list[dict[str, float]]
 ) -> bytes:
     groups = {"last": network.state_dict(), "best": best} | optimiser.state_dict()["state"]
     tensors = {f"{group}/{name}": value.cpu() for group, values in groups.items() for name, value in values.items()}
@@ -135,7 +139,7 @@ def _checkpoint(
 
 
 def _restore(
-    path: Path, network: Network, optimiser: torch.optim.Optimizer
+    path: Path, network: nn.Module, optimiser: torch.optim.Optimizer
 ) -> tuple[list[dict[str, float]], dict[str, Tensor]]:
     groups: dict[str, dict[str, Tensor]] = {}
     with safetensors.safe_open(path, "pt") as file:

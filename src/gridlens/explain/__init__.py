@@ -1,0 +1,1 @@
+"""Why the network answers as it does: explainers, their fidelity, and embeddings."""

@@ -1,0 +1,25 @@
+"""The caution notice (section 5): whether an answer survives small changes to its input."""
+
+import torch
+
+from gridlens.detect.graph import Graph
+from gridlens.detect.network import Network
+from gridlens.explain.methods import field_networks
+from gridlens.grid.model import Floats, Ints
+
+TRIALS = 16
+CHANGE = 0.2
+"""Each input number is scaled by a log-normal factor of this spread."""
+LEAST_AGREEMENT = 0.9
+"""An answer with less agreement gets the notice."""
+
+
+@torch.no_grad()
+def agreement(network: Network, graph: Graph, buses: Ints, *, change: float = CHANGE, seed: int = 0) -> Floats:
+    """For each of one or more nodes, the share of slightly changed inputs on which the network answers the same."""
+    noise = torch.randn(TRIALS, *graph.x.shape, generator=torch.Generator().manual_seed(seed))
+    changed, shares = graph.x * torch.exp(change * noise), []
+    for run in field_networks(network, graph, buses):
+        same = [(run(x[run.fields.node]) >= 0) == run.flagged for x in changed]
+        shares.append(torch.stack(same).double().mean(dim=0))
+    return torch.cat(shares).numpy()

@@ -1,0 +1,122 @@
+"""GATv2's attention as one compiled loop over the arcs, which never stores a message."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+import torch
+from numba import njit
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from gridlens.grid.model import Floats, Ints
+
+
+class CompiledAttention(torch.autograd.Function):
+    """The sum over each row's arcs of attention times mask times `left`, with its gradients for those inputs."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, left: Tensor, right: Tensor, arc_mask: Tensor, convolution: Any, wiring: tuple[Tensor, ...]
+    ) -> Tensor:
+        ahead, ctx.back = _kernels(convolution.heads, convolution.out_channels, convolution.negative_slope)
+        ctx.arrays = [tensor.detach().contiguous().numpy() for tensor in (left, right, arc_mask, *wiring)]
+        out, ctx.attention = ahead(*ctx.arrays)
+        return torch.from_numpy(out)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        gradients = ctx.back(gradient.contiguous().numpy(), ctx.attention, *ctx.arrays)
+        return *map(torch.from_numpy, gradients), None, None
+
+
+@cache
+def _kernels(heads: int, width: int, negative_slope: float) -> tuple[Callable[..., Any], Callable[..., Any]]:
+    """Compiled for one shape: the loops over channels are vectorised only where their length is a constant."""
+    zero, one, slope = np.float32(0), np.float32(1), np.float32(negative_slope)
+    compiled = njit(cache=True, nogil=True, fastmath={"reassoc", "contract", "nsz", "nnan"}, error_model="numpy")
+
+    @compiled
+    def ahead(
+        left: Floats, right: Floats, mask: Floats, first: Ints, tail: Ints, term_of: Ints, terms: Floats, att: Floats
+    ) -> tuple[Floats, Floats]:
+        out, attention = np.zeros_like(right), np.empty((first[len(right)], heads), np.float32)
+        wide = np.empty(heads * width, np.float32)
+        for row in range(len(right)):
+            start, stop = first[row], first[row + 1]
+            for arc in range(start, stop):
+                source, term = tail[arc], term_of[arc]
+                for k in range(heads * width):
+                    mixed = left[source, k] + right[row, k] + terms[term, k]
+                    wide[k] = att[k] * max(mixed, slope * mixed)
+                for head in range(heads):
+                    score = zero
+                    for k in range(width):
+                        score += wide[head * width + k]
+                    attention[arc, head] = score
+            for head in range(heads):
+                top, total = np.float32(-3e38), zero
+                for arc in range(start, stop):
+                    top = max(top, attention[arc, head])
+                for arc in range(start, stop):
+                    attention[arc, head] = np.exp(attention[arc, head] - top)
+                    total += attention[arc, head]
+                for arc in range(start, stop):
+                    attention[arc, head] /= total
+            for arc in range(start, stop):
+                source = tail[arc]
+                for head in range(heads):
+                    weight = attention[arc, head] * mask[arc]
+                    for k in range(width):
+                        wide[head * width + k] = weight
+                for k in range(heads * width):
+                    out[row, k] += wide[k] * left[source, k]
+        return out, attention
+
+    @compiled
+    def back(
+        d_out: Floats,
+        attention: Floats,
+        left: Floats,
+        right: Floats,
+        mask: Floats,
+        first: Ints,
+        tail: Ints,
+        term_of: Ints,
+        terms: Floats,
+        att: Floats,
+    ) -> tuple[Floats, Floats, Floats]:
+        d_left, d_right, d_mask = np.zeros_like(left), np.zeros_like(right), np.zeros_like(mask)
+        d_weight, mean = np.empty_like(attention), np.empty(heads, np.float32)
+        wide, d_score = np.empty(heads * width, np.float32), np.empty(heads * width, np.float32)
+        for row in range(len(right)):
+            mean[:] = zero
+            for arc in range(first[row], first[row + 1]):
+                source = tail[arc]
+                for k in range(heads * width):
+                    wide[k] = d_out[row, k] * left[source, k]
+                for head in range(heads):
+                    total = zero
+                    for k in range(width):
+                        total += wide[head * width + k]
+                    d_weight[arc, head] = total * mask[arc]
+                    d_mask[arc] += total * attention[arc, head]
+                    mean[head] += d_weight[arc, head] * attention[arc, head]
+            for arc in range(first[row], first[row + 1]):
+                source, term = tail[arc], term_of[arc]
+                for head in range(heads):
+                    weight = attention[arc, head] * mask[arc]
+                    change = attention[arc, head] * (d_weight[arc, head] - mean[head])
+                    for k in range(width):
+                        wide[head * width + k] = weight
+                        d_score[head * width + k] = change
+                for k in range(heads * width):
+                    mixed = left[source, k] + right[row, k] + terms[term, k]
+                    d_mixed = d_score[k] * att[k] * (one if mixed > 0 else slope)
+                    d_right[row, k] += d_mixed
+                    d_left[source, k] += d_mixed + wide[k] * d_out[row, k]
+        return d_left, d_right, d_mask
+
+    return ahead, back
