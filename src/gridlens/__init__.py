@@ -12,7 +12,9 @@ if TYPE_CHECKING:
     from gridlens.api.community_monitor import Monitor
     from gridlens.api.community_simulation import simulate_community
     from gridlens.api.grid_simulation import simulate_grid
+    from gridlens.api.reproduce import reproduce_vin
     from gridlens.api.training import evaluate_network, train_network
+    from gridlens.api.vessels import simulate_vessels
     from gridlens.community.alarms.alarm import Alarm
     from gridlens.detect.findings import Finding
 
@@ -27,8 +29,10 @@ _HOME_OF: dict[str, str] = {
     "evaluate_network": "gridlens.api.training",
     "fit_community": "gridlens.api.community",
     "load_community": "gridlens.api.community",
+    "reproduce_vin": "gridlens.api.reproduce",
     "simulate_community": "gridlens.api.community_simulation",
     "simulate_grid": "gridlens.api.grid_simulation",
+    "simulate_vessels": "gridlens.api.vessels",
     "train_network": "gridlens.api.training",
 }
 
@@ -45,8 +49,10 @@ __all__ = [
     "evaluate_network",
     "fit_community",
     "load_community",
+    "reproduce_vin",
     "simulate_community",
     "simulate_grid",
+    "simulate_vessels",
     "train_network",
 ]
 

@@ -2,7 +2,7 @@
 
 import sys
 
-from gridlens.cli import check, community, training  # noqa: F401 (importing a module registers its commands)
+from gridlens.cli import check, community, reproduce, training, vessels  # noqa: F401 (importing a module registers its commands)
 from gridlens.cli.app import app
 from gridlens.errors import GridlensError, InputError
 

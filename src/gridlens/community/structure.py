@@ -89,14 +89,15 @@ class Structure:
 
     def reconfigured(self, config: CommunityConfig, rows: pd.DataFrame | None = None) -> Self:
         """Keep the models of the homes that stay, and fit those of new homes on `rows`."""
-        stays = {*config.columns, *TOTALS.values()}
-        old = self.network.mechanisms if self.network else ()
-        mechanisms = [m for m in old if m.component.target in stays or not config.columns]
+        gone = set(self.config.columns) - set(config.columns)
+        mechanisms = [m for m in (self.network.mechanisms if self.network else ()) if m.component.target not in gone]
         if rows is not None:
             table = replace(self, config=config)._prepared(rows)
             new = [c for c in _components(table, config) if c.target not in self.config.columns]
             mechanisms += added.mechanisms if (added := _fitted(table, new)) else ()
-        return replace(self, network=Network(tuple(mechanisms)) if mechanisms else None, config=config)
+        mechanisms = [m for m in mechanisms if set(m.component.inputs) - gone]
+        network = Network(tuple(mechanisms)).pruned(lambda source, _: source not in gone) if mechanisms else None
+        return replace(self, network=network, config=config)
 
     def to_state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         document, arrays = storage.to_state(self.network) if self.network else (None, {})

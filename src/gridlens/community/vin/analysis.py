@@ -16,6 +16,7 @@ from gridlens.errors import InputError, Problem
 from gridlens.grid.model import Floats
 
 _WORST_SHARE = 0.25
+_FLAT = 0.05  # of the training variance: the least by which a window's error is normalised
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,7 +73,7 @@ class Analysis:
     def changes(self, windows: pd.Index | None = None) -> ChangeNetwork:
         """The change network, averaged over `windows`: by default the quarter of them that are least like health."""
         if windows is None:
-            known = self.similarity["ndcg"].dropna()
+            known = self.similarity["spearman"].dropna()
             windows = known.nsmallest(max(1, int(_WORST_SHARE * len(known)))).index
         before, after, misfit = (
             table.loc[windows].mean().dropna().to_dict() for table in (self.reference, self.impacts, self.misfit)
@@ -120,7 +121,9 @@ class Stream:
             trust = np.exp(-(misfit**2) / 2)
             impacts, reference = self._shares(errors.rise) * trust[:, self._model], self._shares(healthy)
         else:
-            impacts, reference = errors.rise / variance[self._model], healthy / variance[self._model]
+            here = np.maximum(errors.variance, _FLAT * variance)[:, self._model]
+            impacts = errors.rise / here
+            reference = healthy / (here if self._method.reference == "matched" else variance[self._model])
         full = slice(self._rows_to_fill, None)
         self._rows_to_fill = max(self._rows_to_fill - len(rows), 0)
         return Analysis(

@@ -68,7 +68,7 @@ class Mechanism:
 
     def corrected(self, table: Mapping[str, Floats], *, seed: int = 0) -> "Mechanism":
         """Keep the model, and add a forest for the way in which these rows depart from it."""
-        columns, target = _complete(self.component, table)
+        columns, target = complete_rows(self.component, table)
         departure = target - self.predict(columns)
         features = columns @ self.component.projection[:, :-1]
         correction, held_out = learn(_CORRECTION, features, departure, (), folds=5, seed=seed)
@@ -98,7 +98,7 @@ def fit_mechanism(
     component: Component, table: Mapping[str, Floats], candidates: Sequence[Learner], *, folds: int, seed: int
 ) -> Mechanism:
     """Fit every candidate and keep the one with the lowest held-out error."""
-    columns, target = _complete(component, table)
+    columns, target = complete_rows(component, table)
     sums, names = columns @ component.projection, _feature_names(component)
     variance = float(target.var()) or 1.0
     fits: dict[str, tuple[Model, Floats]] = {}
@@ -120,7 +120,8 @@ def _situation(component: Component, columns: Floats, predicted: Floats) -> Floa
     return np.column_stack([sums, predicted - sums[:, -1]])
 
 
-def _complete(component: Component, table: Mapping[str, Floats]) -> tuple[Floats, Floats]:
+def complete_rows(component: Component, table: Mapping[str, Floats]) -> tuple[Floats, Floats]:
+    """The columns and the target, where all of them are known."""
     columns, target = component.read(table)
     complete = ~np.isnan(columns).any(axis=1) & ~np.isnan(target)
     if complete.sum() < MIN_ROWS:

@@ -44,6 +44,11 @@ class Network:
         """Every edge that is watched, however weak, in the order of all per-edge arrays."""
         return tuple((source, m.component.target) for m in self.mechanisms for source in m.component.inputs)
 
+    def mechanism(self, target: str) -> Mechanism:
+        if target not in self.targets:
+            raise InputError(Problem("target", f"{target!r} has no model", f"Choose from {', '.join(self.targets)}"))
+        return self.mechanisms[self.targets.index(target)]
+
     def impacts(self, min_impact: float = -np.inf) -> dict[Edge, float]:
         """How much shuffling each edge's source raises its target's NMSE on the training data."""
         values = np.concatenate([m.rise[0] / m.variance for m in self.mechanisms]).tolist()
@@ -53,11 +58,13 @@ class Network:
         """Held-out NMSE, by target and candidate model."""
         return pd.DataFrame([dict(m.scores) for m in self.mechanisms], index=list(self.targets))
 
-    def pruned(self, keep: Callable[[str, str], bool], *, refit: pd.DataFrame | None = None) -> "Network":
+    def pruned(
+        self, keep: Callable[[str, str], bool], *, refit: pd.DataFrame | None = None, models: Models = "forest"
+    ) -> "Network":
         """Only the edges (source, target) that knowledge allows.
 
         A model goes on using a removed input, as context. Given `refit`, the models that lose an input are fitted
-        again without it, as forests, which removes its influence too.
+        again without it, as `models`, which removes its influence too.
         """
         mechanisms = []
         for mechanism in self.mechanisms:
@@ -66,7 +73,7 @@ class Network:
             inputs = tuple(name for name, stays in zip(component.inputs, kept, strict=True) if stays)
             smaller = component.without(set(component.inputs) - set(inputs))
             if refit is not None and smaller and not kept.all():
-                mechanisms += fit_components(refit, [smaller]).mechanisms
+                mechanisms += fit_components(refit, [smaller], models=models).mechanisms
             elif inputs:
                 component = replace(component, inputs=inputs)
                 mechanisms.append(replace(mechanism, component=component, rise=mechanism.rise[:, kept]))
@@ -85,15 +92,11 @@ class Network:
 
     def accepted(self, rows: pd.DataFrame, targets: Collection[str], *, seed: int = 0) -> "Network":
         """Take the behaviour of `targets` in these rows as the new normal. Nothing already learned is dropped."""
-        if unknown := [name for name in targets if name not in self.targets]:
-            raise InputError(
-                Problem("targets", f"{unknown[0]!r} has no model", f"Choose from {', '.join(self.targets)}")
-            )
-
-        def updated(m: Mechanism) -> Mechanism:
-            return m.corrected(with_previous(rows, m.component.variables), seed=seed)
-
-        return Network(tuple(updated(m) if m.component.target in targets else m for m in self.mechanisms))
+        changed = {
+            m.component.target: m.corrected(with_previous(rows, m.component.variables), seed=seed)
+            for m in map(self.mechanism, targets)
+        }
+        return Network(tuple(changed.get(m.component.target, m) for m in self.mechanisms))
 
     def to_networkx(self, min_impact: float = 0.0) -> nx.DiGraph:
         """Edges carry `weight`; modelled nodes carry `model` and `nmse`."""
@@ -131,6 +134,8 @@ def fit_components(
     for component in components:
         table = with_previous(data, component.variables)
         candidates = [*_listed(models), *_listed(rivals.get(component.target, ()))]
+        if not candidates:
+            raise InputError(Problem("models", f"there is no model for {component.target!r}", "Name one or more"))
         mechanisms.append(fit_mechanism(component, table, candidates, folds=folds, seed=seed))
         progress("Fitting the network", len(mechanisms), len(components))
     return Network(tuple(mechanisms))

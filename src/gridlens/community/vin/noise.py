@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.ensemble import RandomForestRegressor
+from sklearn.ensemble import ExtraTreesRegressor
 
 from gridlens.community.vin.learners import learn
 from gridlens.community.vin.models import Model
@@ -12,7 +12,7 @@ from gridlens.grid.model import Floats
 FLOOR = 3e-4
 """The least noise, as a share of the target's variance: a balance that closes exactly must not magnify rounding."""
 
-_FOREST = RandomForestRegressor(n_estimators=20, max_features=0.5, max_samples=0.5, min_samples_leaf=8)
+_FOREST = ExtraTreesRegressor(n_estimators=20, max_features=0.7, bootstrap=True, max_samples=0.7, min_samples_leaf=6)
 _STRETCH_ROWS = 100
 _MIN_SPREAD = 0.4
 

@@ -23,11 +23,12 @@ _BATCH_ROWS = 256
 class Errors:
     """One row per window, NaN where under half of it is known.
 
-    `error` is each model's mean squared error. `rise` is how much shuffling an edge's source raises it, and
-    `healthy_rise` how much it would if the target still followed the model.
+    `error` is each model's mean squared error, and `variance` that of its target. `rise` is how much shuffling an
+    edge's source raises the error, and `healthy_rise` how much it would if the target still followed the model.
     """
 
     error: Floats
+    variance: Floats
     rise: Floats
     healthy_rise: Floats
 
@@ -95,11 +96,12 @@ class SlidingWindow:
         results = []
         for memory in self._memories:
             rows, pairs = memory.add(table, recipient - start + size, donor - start + size, alive)
-            count, error = np.hsplit(rows_in @ rows, 2)
+            count, *sums = np.hsplit(rows_in @ rows, 4)
             pair_count, *rises = np.hsplit(pairs_in @ pairs, 3)
             count[2 * count < size] = np.nan
             pair_count[(4 * pair_count < self.donor_slot.size) | np.isnan(count)] = np.nan
-            results.append([error / count, *(rise / pair_count for rise in rises)])
+            error, mean, square = (total / count for total in sums)
+            results.append([error, square - mean**2, *(rise / pair_count for rise in rises)])
         return [np.hstack(part) for part in zip(*results, strict=True)]
 
 
@@ -109,21 +111,21 @@ class _Memory:
     def __init__(self, mechanism: Mechanism, size: int, weighted: bool) -> None:
         self._mechanism, self._size, self._weighted = mechanism, size, weighted
         inputs = len(mechanism.component.inputs)
-        self._rows = [np.tile(mechanism.typical, (size, 1)), np.zeros((size, inputs), bool), *np.zeros((3, size))]
+        self._rows = [np.tile(mechanism.typical, (size, 1)), np.zeros((size, inputs), bool), *np.zeros((4, size))]
         self._pairs = np.empty((0, 3 * inputs))
 
     def add(self, table: Mapping[str, Floats], recipient: Ints, donor: Ints, alive: Ints) -> tuple[Floats, Floats]:
-        """Per row: whether it counts, and its error. Per pair and input: whether it counts, and both rises."""
+        """What to sum per row (count, error, target, its square), and per pair and input (count, both rises)."""
         columns, target, known = self._mechanism.usable(table)
         predicted = self._mechanism.predict(columns)
         weight = ~np.isnan(target) * (self._mechanism.weights(columns, predicted) if self._weighted else 1.0)
-        fresh = columns, known, predicted, np.nan_to_num(target - predicted), weight
+        fresh = columns, known, predicted, np.nan_to_num(target), np.nan_to_num(target - predicted), weight
         rows = [np.concatenate([old[-self._size :], new]) for old, new in zip(self._rows, fresh, strict=True)]
-        columns, known, predicted, residual, weight = self._rows = rows
+        columns, known, predicted, target, residual, weight = self._rows = rows
 
         shift = predicted[recipient, None] - self._mechanism.shuffled(columns[recipient], columns[donor])
         pair_weight = known[recipient] * known[donor] * weight[recipient, None]
         rise = shift * (shift + 2 * residual[recipient, None])
         pairs = np.hstack([pair_weight > 0, pair_weight * rise, pair_weight * shift**2])
         self._pairs = np.vstack([self._pairs[alive], pairs])
-        return np.column_stack([weight > 0, weight * residual**2]), self._pairs
+        return np.column_stack([weight > 0, weight * residual**2, target, target**2]), self._pairs

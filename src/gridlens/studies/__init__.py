@@ -1,0 +1,1 @@
+"""The experiments of the source papers, on generated data."""
