@@ -10,7 +10,7 @@ from gridlens.detect.moments import Moments
 from gridlens.grid.model import Floats, Ints
 
 _FAINT = 0.03
-RIDGE = 1e-4
+RIDGE = 1e-9
 """Keeps a size that the readings do not bear on finite: its deviation is at most the noise over the root of this."""
 
 
