@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from gridlens.errors import GridlensError, InputError, Problem
 
 if TYPE_CHECKING:
+    from gridlens.api.calibration import CalibrationResult, calibrate_findings, calibrate_network
     from gridlens.api.check import check
     from gridlens.api.check_result import CheckResult
     from gridlens.api.community import CommunityModel, fit_community, load_community
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from gridlens.api.community_simulation import simulate_community
     from gridlens.api.grid_simulation import simulate_grid
     from gridlens.api.reproduce import reproduce_vin
+    from gridlens.api.inspect import inspect
     from gridlens.api.training import evaluate_network, train_network
     from gridlens.api.vessels import simulate_vessels
     from gridlens.community.alarms.alarm import Alarm
@@ -21,13 +23,17 @@ if TYPE_CHECKING:
 # Loaded on first use, so that `gridlens --help` and the community commands never import torch.
 _HOME_OF: dict[str, str] = {
     "Alarm": "gridlens.community.alarms.alarm",
+    "CalibrationResult": "gridlens.api.calibration",
     "CheckResult": "gridlens.api.check_result",
     "CommunityModel": "gridlens.api.community",
     "Finding": "gridlens.detect.findings",
     "Monitor": "gridlens.api.community_monitor",
+    "calibrate_findings": "gridlens.api.calibration",
+    "calibrate_network": "gridlens.api.calibration",
     "check": "gridlens.api.check",
     "evaluate_network": "gridlens.api.training",
     "fit_community": "gridlens.api.community",
+    "inspect": "gridlens.api.inspect",
     "load_community": "gridlens.api.community",
     "reproduce_vin": "gridlens.api.reproduce",
     "simulate_community": "gridlens.api.community_simulation",
@@ -38,6 +44,7 @@ _HOME_OF: dict[str, str] = {
 
 __all__ = [
     "Alarm",
+    "CalibrationResult",
     "CheckResult",
     "CommunityModel",
     "Finding",
@@ -45,9 +52,12 @@ __all__ = [
     "InputError",
     "Monitor",
     "Problem",
+    "calibrate_findings",
+    "calibrate_network",
     "check",
     "evaluate_network",
     "fit_community",
+    "inspect",
     "load_community",
     "reproduce_vin",
     "simulate_community",

@@ -18,7 +18,7 @@ from gridlens.io.spreadsheet import to_csv
 
 FORMAT = 1
 
-_CSV_HEADERS = ("id", "kind", "element", "probability", "buses", "repair", "evidence_sd", "summary")
+_CSV_HEADERS = ("id", "kind", "element", "probability", "buses", "repair", "evidence_sd", "summary", "base_probability")
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -2,7 +2,14 @@
 
 import sys
 
-from gridlens.cli import check, community, reproduce, training, vessels  # noqa: F401 (importing a module registers its commands)
+from gridlens.cli import (  # noqa: F401 (importing a module registers its commands)
+    calibrate,
+    check,
+    community,
+    reproduce,
+    training,
+    vessels,
+)
 from gridlens.cli.app import app
 from gridlens.errors import GridlensError, InputError
 

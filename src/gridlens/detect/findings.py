@@ -44,6 +44,8 @@ class Finding:
     evidence_sd: float
     alternatives: tuple[Alternative, ...] = ()
     edits: tuple[Edit, ...] = field(default=(), repr=False)
+    base_probability: float | None = None
+    """What `probability` was before a calibration on crews' verdicts changed it."""
 
     @property
     def id(self) -> str:
@@ -59,6 +61,7 @@ class Finding:
             "buses": list(self.buses),
             "repair": self.repair,
             "summary": self.summary,
+            "base_probability": self.probability if self.base_probability is None else self.base_probability,
             "error_probability": self.error_probability,
             "evidence_sd": self.evidence_sd,
             "alternatives": [alternative.to_dict() for alternative in self.alternatives],

@@ -9,31 +9,51 @@ from typing import Any
 import safetensors
 import safetensors.torch
 from pydantic import BaseModel, PositiveFloat, ValidationError
+from scipy.special import expit
+from torch import Tensor
 
 from gridlens.detect.calibration import RepairCalibration
+from gridlens.detect.graph import Graph
 from gridlens.detect.network import Architecture, Network
+from gridlens.detect.rescaling import Rescaling, same_class_ratio
 from gridlens.errors import InputError, Problem
+from gridlens.grid.model import Floats
 from gridlens.io.output import PathArg
 
 FORMAT = 1
 SHIPPED = Path(__file__).with_name("weights") / "evidence.safetensors"
 
-_REMEDY = "Give a model.safetensors that `gridlens train` wrote"
+_REMEDY = "Give a model.safetensors that `gridlens train` or `gridlens calibrate` wrote"
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """`temperature` divides the bus logits. `card` records how the model was made and what it scored."""
+    """`card` records how the model was made and what it scored.
+
+    `buses` calibrates the bus logits; without it, `temperature` divides them. `findings` is fitted to crews' verdicts.
+    """
 
     network: Network
     temperature: float = 1.0
     repairs: RepairCalibration = field(default_factory=RepairCalibration)
     card: dict[str, Any] = field(default_factory=dict)
+    buses: Rescaling | None = None
+    findings: Rescaling | None = None
+
+    def bus_probability(self, logits: Floats, ratio: Floats) -> Floats:
+        """`ratio` is each bus's `same_class_ratio`."""
+        return self.buses.probability(logits, ratio) if self.buses else expit(logits / self.temperature)
+
+    def node_probability(self, logits: Tensor, graph: Graph) -> Floats:
+        """From the network's answer to one graph."""
+        plain = logits.detach().double().numpy()
+        return self.bus_probability(plain, same_class_ratio(plain, graph))
 
     def to_bytes(self) -> bytes:
         architecture = self.network.architecture
         header = {"format": FORMAT, "architecture": asdict(architecture), "features": architecture.features}
         header |= {"temperature": self.temperature, "repairs": asdict(self.repairs), "card": self.card}
+        header |= {name: asdict(fit) for name, fit in (("buses", self.buses), ("findings", self.findings)) if fit}
         weights = {name: tensor.cpu().contiguous() for name, tensor in self.network.state_dict().items()}
         return safetensors.torch.save(weights, {"gridlens": json.dumps(header)})
 
@@ -44,6 +64,8 @@ class _Header(BaseModel):
     temperature: PositiveFloat
     repairs: RepairCalibration
     card: dict[str, Any]
+    buses: Rescaling | None = None
+    findings: Rescaling | None = None
 
 
 def load_model(path: Model | PathArg | None = None) -> Model:
@@ -73,7 +95,7 @@ def load_model(path: Model | PathArg | None = None) -> Model:
         network.load_state_dict(weights)
     except RuntimeError as error:
         raise refusal("its weights do not fit the network that it describes") from error
-    return Model(network.eval(), header.temperature, header.repairs, header.card)
+    return Model(network.eval(), header.temperature, header.repairs, header.card, header.buses, header.findings)
 
 
 @cache

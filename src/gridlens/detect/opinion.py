@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from scipy.special import expit
 
 from gridlens.detect import graph
 from gridlens.detect.evidence import Evidence
@@ -29,14 +28,14 @@ class Opinion:
 def ask_network(model: Model, evidence: Evidence) -> Opinion:
     network = model.network
     if network.architecture.preset == "thesis":
-        logits = network(*Graph.of(**graph.thesis_arrays(evidence)).inputs)
-        return Opinion(expit(logits.double().numpy() / model.temperature), {}, evidence.plain_prior)
+        seen = Graph.of(**graph.thesis_arrays(evidence))
+        return Opinion(model.node_probability(network(*seen.inputs), seen), {}, evidence.plain_prior)
     seen = Graph.of(**graph.evidence_arrays(evidence))
     state = network.embeddings(*seen.inputs)[-1]
     log_odds = network.pair_logits(state, seen.pair_index, seen.pair_attr, seen.pair_offset).tolist()
     repairs = zip(map(Repair, seen.pair_branch.tolist(), seen.pair_target.tolist()), log_odds, strict=True)
     return Opinion(
-        expit(network.bus_logits(state).double().numpy() / model.temperature),
+        model.node_probability(network.bus_logits(state), seen),
         dict(sorted(repairs, key=lambda item: -item[1])),
         _learned_prior(network, evidence),
     )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gridlens.grid.model import Flags, Floats
+from gridlens.grid.model import Flags, Floats, Ints
 
 
 def f1_score(flagged: Flags, labels: Flags) -> float:
@@ -20,5 +20,14 @@ def calibration_error(probability: Floats, labels: Flags, bins: int = 10) -> flo
     >>> calibration_error(np.array([0.75, 0.75]), np.array([True, False]))
     0.25
     """
-    gaps = np.bincount(np.minimum(probability * bins, bins - 1).astype(int), probability - labels, bins)
+    gaps = np.bincount(bin_of(probability, bins), probability - labels, bins)
     return float(np.abs(gaps).sum() / max(len(labels), 1))
+
+
+def bin_of(probability: Floats, bins: int) -> Ints:
+    return np.minimum(probability * bins, bins - 1).astype(int)
+
+
+def log_loss(probability: Floats, labels: Flags) -> float:
+    """The mean of minus the logarithm of the probability that was given to the truth."""
+    return float(-np.log(np.maximum(np.where(labels, probability, 1 - probability), 1e-12)).mean())

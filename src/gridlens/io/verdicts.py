@@ -1,0 +1,53 @@
+"""Reads findings.csv files to which crews have added a `verdict` column."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from gridlens.errors import InputError, Problem
+from gridlens.grid.model import Flags, Floats
+from gridlens.io.files import quoted
+from gridlens.io.table import Table, TableSource, read_table
+
+_WORDS = dict.fromkeys(("confirmed", "yes", "true", "1"), True) | dict.fromkeys(("rejected", "no", "false", "0"), False)
+_REMEDY = "Write confirmed or rejected, or leave it empty"
+_IDENTITY = ("id", "summary")
+
+
+def read_verdicts(sources: Iterable[TableSource]) -> tuple[Floats, Flags]:
+    """The probability before any recalibration of each finding that has a verdict, and whether it was confirmed.
+
+    A row that several files repeat counts once.
+    """
+    verdicts: dict[tuple[object, ...], tuple[float, bool]] = {}
+    problems = []
+    for number, source in enumerate(sources):
+        table = read_table(source, expect=("verdict", "probability"), name="the findings")
+        header = "base_probability" if "base_probability" in table else "probability"
+        table.require([header], "Give a findings.csv that `gridlens check` wrote")
+        table.require(["verdict"], "Add it, and write confirmed or rejected beside each finding that was checked")
+        names = [_texts(table, name) for name in _IDENTITY if name in table]
+        for row, (word, probability) in enumerate(zip(_texts(table, "verdict"), table.numbers(header), strict=True)):
+            if not word:
+                continue
+            key = (round(probability, 6), *(column[row] for column in names)) if names else (number, row)
+            if (confirmed := _WORDS.get(word.lower())) is None:
+                fault = f"{quoted(word)} is not a verdict", _REMEDY
+            elif not 0 <= probability <= 1:
+                fault = (
+                    f"the {header} is empty or not between 0 and 1",
+                    "Leave that column as `gridlens check` wrote it",
+                )
+            elif verdicts.setdefault(key, (probability, confirmed))[1] != confirmed:
+                fault = "this finding has the opposite verdict in an earlier row or file", "Correct one of the two"
+            else:
+                continue
+            problems.append(Problem(table.source, *fault, table.place(row)))
+    if problems:
+        raise InputError(*problems[:20])
+    return np.array([pair[0] for pair in verdicts.values()]), np.array([pair[1] for pair in verdicts.values()], bool)
+
+
+def _texts(table: Table, header: str) -> list[str]:
+    code, names = table.names(header)
+    return [names[index] if index >= 0 else "" for index in code]
