@@ -19,8 +19,8 @@ OwnGrids = Annotated[
 def train(
     out: Annotated[Path, Option(help="The folder for the samples, the checkpoint and model.safetensors.")],
     preset: Annotated[Literal["evidence", "thesis"], Option(help="The shipped network, or the thesis's.")] = "evidence",
-    cases: Annotated[int, Option(min=1, help="How many grids to train on.")] = 6000,
-    epochs: Annotated[int, Option(min=1)] = 12,
+    cases: Annotated[int, Option(min=1, help="How many grids to train on.")] = 5000,
+    epochs: Annotated[int, Option(min=1)] = 10,
     seed: Seed = 0,
     grids: OwnGrids = None,
     device: Annotated[str | None, Option(help="cpu or cuda.", show_default="a GPU if there is one")] = None,
