@@ -106,7 +106,7 @@ def test_meters_of_one_bus_are_summed_and_unknown_if_one_is_missing(meter_table,
 def test_a_load_with_no_meter_makes_its_bus_unknown(meter_table, grid):
     readings = read_meters(meter_table.assign(meter=np.repeat(["H2", "H3", "H4a"], 8)).drop(columns="bus"), grid)
     assert np.isnan(readings.p_kw).all(axis=1).tolist() == [False, False, True]
-    assert noted(readings, "only some of its loads have a meter: 'B4'")
+    assert noted(readings, "only some of its loads or meters have readings: 'B4'")
 
 
 def test_a_columns_file_maps_headers_units_signs_and_dates(meter_table, grid, tmp_path):
@@ -134,7 +134,7 @@ def test_a_unit_in_the_header_is_used_and_a_stated_unit_is_trusted(meter_table, 
 
 def test_all_mistakes_in_a_columns_file_are_listed(meter_table, grid):
     with pytest.raises(InputError) as caught:
-        read_meters(meter_table, grid, columns={"power": "P", "p_kw": {"unit": "kWh"}, "day_first": "yes", "bus": 3})
+        read_meters(meter_table, grid, columns={"power": "P", "p_kw": {"unit": "kVA"}, "day_first": "yes", "bus": 3})
     assert [problem.place for problem in caught.value.problems] == ["'power'", "'p_kw'", "'day_first'", "'bus'"]
 
 

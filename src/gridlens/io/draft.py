@@ -85,7 +85,7 @@ class Draft:
         self.add("line", key, length_km=length_km, **{f"{c}_per_km": v / length_km for c, v in totals.items()}, **cells)
 
     def simplify(self, kind: str, name: str, buses: Sequence[str], lowest_kv: float) -> None:
-        """An element that a `Grid` has no table for. Above low voltage it only passes on a voltage, as a source does."""
+        """An element that a `Grid` has no table for. Above low voltage, sources stand in for it."""
         if not lowest_kv > LOW_VOLTAGE_KV:
             remedy = "Replace it with lines and three-phase transformers of two windings"
             self.refuse(kind, name, "this kind of element is not supported at low voltage", remedy)

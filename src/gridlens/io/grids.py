@@ -14,9 +14,9 @@ from gridlens.io.gridfile import GridFile
 from gridlens.io.opendss import read_opendss
 from gridlens.io.pandapower import read_pandapower
 from gridlens.io.power_grid_model import read_power_grid_model
-from gridlens.io.sheets import TABLE_SUFFIXES
+from gridlens.io.sheets import TABLE_SUFFIXES, sheet_names
 
-__all__ = ["GridFile", "read_grid"]
+__all__ = ["GridFile", "is_grid", "read_grid"]
 
 
 def read_grid(source: Any, *, crs: str | None = None) -> GridFile:
@@ -31,6 +31,22 @@ def read_grid(source: Any, *, crs: str | None = None) -> GridFile:
     with np.errstate(all="ignore"):
         path = Path(source)
         return _from_folder(path, crs) if path.is_dir() else _from_file(path, crs)
+
+
+def is_grid(source: Any) -> bool:
+    """Whether the names of the files say that this is a grid, and not readings."""
+    if not isinstance(source, str | PathLike):
+        return isinstance(source, dict)
+    path = Path(source)
+    if path.is_dir():
+        return (
+            "line" in gis.layer_files(path)
+            or not any(file.suffix.lower() in TABLE_SUFFIXES for file in path.glob("*"))
+            or any(path.glob("*.[dD][sS][sS]"))
+        )
+    if path.suffix.lower() in (".xlsx", ".xlsm"):
+        return "line" in gis.by_kind(sheet_names(path), str(path))
+    return path.suffix.lower() in (".json", ".geojson", ".dss", ".xml", ".zip")
 
 
 def _from_file(path: Path, crs: str | None) -> GridFile:

@@ -21,10 +21,7 @@ def sequence_values(
         return complex(np.nan, np.nan), complex(np.nan, np.nan)
     if neutral.any():
         out, back, own = matrix[~neutral][:, neutral], matrix[neutral][:, ~neutral], matrix[neutral][:, neutral]
-        if earthed:
-            phases = phases - out @ np.linalg.pinv(own) @ back
-        else:
-            phases = phases - out[:, :1] - back[:1] + own[0, 0]
+        phases = phases - (out @ np.linalg.pinv(own) @ back if earthed else out[:, :1] + back[:1] - own[0, 0])
     diagonal = np.trace(phases) / len(phases)
     mutual = (phases.sum() - np.trace(phases)) / max(phases.size - len(phases), 1)
     return complex(diagonal - mutual), complex(diagonal + 2 * mutual)

@@ -1,18 +1,23 @@
-"""Joining the rows of a table on time."""
+"""Named series over time, as a community's table holds them."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from gridlens.errors import InputError, Problem
-from gridlens.grid.model import Flags, Floats, Ints
+from gridlens.grid.model import Floats
 from gridlens.io.cells import header_key
-from gridlens.io.files import counted, quoted
+from gridlens.io.files import listing
+from gridlens.io.folder import is_folder, merged_notes, tables_in
+from gridlens.io.join import Block, Join, common_time, overlay
+from gridlens.io.meters.blocks import Finder
+from gridlens.io.meters.layout import read_layout
+from gridlens.io.meters.measure import measure
 from gridlens.io.table import Table, TableSource, read_table
-from gridlens.io.times import Instants, Times
-
-MAX_JOINED_CELLS = 50_000_000
+from gridlens.io.times import Times
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,84 +39,67 @@ def read_series(
     day_first: bool | None = None,
     decimal: str | None = None,
     name: str = "the table",
+    powers: Mapping[str, Any] | None = None,
 ) -> Series:
-    """Read a wide table: a column of times, and the columns `headers` (by default all others) as numbers."""
-    wanted = None if headers is None else list(headers)
-    table = read_table(source, expect=[time, *(wanted or ())], name=name, decimal=decimal)
-    if wanted is None:
-        wanted = [header for header in table.headers if header and header_key(header) != header_key(time)]
-    table.require([time, *wanted])
-    instants = table.instants(time, timezone=timezone, day_first=day_first)
-    join = Join(table, instants, np.zeros(len(table), np.int64), 1, "Keep one row for each time")
-    values = {header: join.matrix(header)[0] for header in wanted}
-    return Series(join.time, values, table.source, tuple(table.notes))
+    """Read the columns `headers` (by default all but the time) as numbers, from a table or a folder of them.
 
-
-class Join:
-    """Lays a table's rows out with one row per series and one column per instant.
-
-    Rows with no time or a negative series are left out. Rows of the same series and instant are merged
-    where they agree or fill each other's gaps, and refused with `remedy` where they contradict each other.
+    A long table has the columns `register` and `value`, and its registers stand for headers. `powers` makes further
+    series, in kW, each from an entry such as the columns file has for p_kw: of energy or counters, import and export.
+    Their time marks the end of the interval, so that no value depends on a later row.
     """
-
-    def __init__(self, table: Table, instants: Instants, series: Ints, series_count: int, remedy: str) -> None:
-        self._table, self._remedy = table, remedy
-        usable = (series >= 0) & (instants.code >= 0)
-        if not usable.any():
-            raise InputError(Problem(table.source, "no row has a usable time", "Fill in the column of times"))
-        self._rows = slice(None) if usable.all() else np.flatnonzero(usable)
-        code = instants.code[self._rows]
-        used = np.zeros(len(instants.time), bool)
-        used[code] = True
-        self.time = instants.time[used]
-        self._shape = (series_count, len(self.time))
-        if series_count * len(self.time) > MAX_JOINED_CELLS:
-            message = f"{series_count:,} series at {len(self.time):,} times exceed {MAX_JOINED_CELLS:,} values"
-            raise InputError(Problem(table.source, message, "Give all the same times, or split the table by period"))
-        self._cell = series[self._rows] * len(self.time) + (code if used.all() else np.cumsum(used)[code] - 1)
-        taken = np.zeros(series_count * len(self.time), bool)
-        taken[self._cell] = True
-        self._repeats = len(self._cell) - np.count_nonzero(taken)
-        if self._repeats:
-            table.notes.append(f"Merged {counted(self._repeats, 'repeated row')}.")
-
-    def matrix(self, header: str) -> Floats:
-        cell, values = self._cell, self._table.numbers(header)[self._rows]
-        joined = np.full(self._shape[0] * self._shape[1], np.nan)
-        if not self._repeats:
-            joined[cell] = values
-            return joined.reshape(self._shape)
-        known = ~np.isnan(values)
-        joined[cell[known]] = values[known]
-        if (differs := known & (joined[cell] != values)).any():
-            if not self._is_clock_change(differs):
-                raise self._contradiction(header, values, int(np.argmax(differs)))
-            joined[cell[differs]] = np.nan
-            note = "An hour occurs twice, as when summer time ends, and was set aside. Give the time zone to use it."
-            if note not in self._table.notes:
-                self._table.notes.append(note)
-        return joined.reshape(self._shape)
-
-    def _is_clock_change(self, differs: Flags) -> bool:
-        """Whether all contradictions lie in one hour of a night in which clocks can be set back."""
-        if not self._table.zone_assumed:
-            return False
-        walls = self.time[np.unique(self._cell[differs] % len(self.time))].astype("datetime64[s]").tolist()
-        first_of_year = {wall.year: wall for wall in reversed(walls)}
-        return all(
-            wall.weekday() == 6
-            and wall.month in (4, 10, 11)
-            and 1 <= wall.hour <= 4
-            and (wall - first_of_year[wall.year]).total_seconds() <= 3600
-            for wall in walls
-        )
-
-    def _contradiction(self, header: str, values: Floats, one: int) -> InputError:
-        other = np.flatnonzero((self._cell == self._cell[one]) & ~np.isnan(values))[-1]
-        rows = np.arange(len(self._table))[self._rows]
-        instant = np.datetime_as_string(self.time[self._cell[one] % len(self.time)], unit="s", timezone="UTC")
+    powers = powers or {}
+    wanted = None if headers is None else [header for header in headers if header not in powers]
+    blocks: dict[str, list[Block]] = defaultdict(list)
+    notes, present = [], list[str]()
+    for each in tables_in(source) if wanted or not powers else ():
+        table = read_table(each, expect=[time, *(wanted or ())], name=name, decimal=decimal)
+        present += table.names("register")[1] if _is_long(table) else table.headers
+        table.require([time] if is_folder(source) or _is_long(table) else [time, *(wanted or ())])
+        for block in _blocks(table, wanted, time, timezone, day_first):
+            blocks[block.header].append(block)
+        notes += table.notes
+    name = name if hasattr(source, "iloc") else str(source)
+    if missing := [header for header in wanted or () if header not in blocks]:
         message = (
-            f"duplicate rows for {instant} disagree: {quoted(header)} is {values[one]:.10g} here, "
-            f"but {values[other]:.10g} in {self._table.place(rows[other])}"
+            f"there is no column {listing(missing, 20)}; it has {listing(dict.fromkeys(filter(None, present)), 12)}"
         )
-        return InputError(Problem(self._table.source, message, self._remedy, self._table.place(rows[one])))
+        raise InputError(Problem(name, message, "Add or rename the column"))
+    if powers:
+        settings = {"time": time, "timezone": timezone, "day_first": day_first, "decimal": decimal, "stamp": "end"}
+        entries = {key: value for key, value in settings.items() if value is not None} | dict(powers)
+        measured = measure(
+            source, read_layout(entries, kinds=dict.fromkeys(powers, "p_kw")), Finder(), name=name, standard=False
+        )
+        if len(measured.meters) > 1:
+            raise InputError(Problem(name, "the table holds several meters or phases", "Give each its own column"))
+        blocks |= {key: [Block(name, key, [0], measured.time, values)] for key, values in measured.values.items()}
+        notes += [note for note in measured.notes if note not in notes]
+    if not blocks:
+        raise InputError(Problem(name, "there is no column besides the time", "Export the values too"))
+    instants = common_time([block for some in blocks.values() for block in some], 1, name)
+    values = {header: overlay(blocks[header], [0], instants)[0] for header in dict.fromkeys([*(wanted or ()), *blocks])}
+    return Series(instants, values, name, tuple(merged_notes(notes)))
+
+
+def _is_long(table: Table) -> bool:
+    return "register" in table and "value" in table
+
+
+def _blocks(
+    table: Table, wanted: list[str] | None, time: str, timezone: str | None, day_first: bool | None
+) -> list[Block]:
+    if _is_long(table):
+        series, present = table.names("register")
+    else:
+        series, present = (
+            np.zeros(len(table), np.int64),
+            [h for h in table.headers if h and header_key(h) != header_key(time)],
+        )
+    row_of = {header_key(header): row for row, header in enumerate(present)}
+    found = [header for header in (present if wanted is None else wanted) if header_key(header) in row_of]
+    instants = table.instants(time, timezone=timezone, day_first=day_first, series=series)
+    join = Join(table, instants, series, int(series.max()) + 1, "Keep one row for each time")
+    if not _is_long(table):
+        return [Block(table.source, header, [0], join.time, join.matrix(header)) for header in found]
+    values = join.matrix("value")
+    return [Block(table.source, header, [0], join.time, values[[row_of[header_key(header)]]]) for header in found]

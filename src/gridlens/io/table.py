@@ -10,7 +10,8 @@ row per instant, `gridlens.io.series.read_series` also sorts the rows and merges
 ([0.25], '2025-01-31T13:15')
 """
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from os import PathLike
@@ -39,6 +40,7 @@ from gridlens.io.times import Instants, Times, parse_stamps, parse_zone, to_utc
 TableSource = Any
 """A path or a pandas DataFrame."""
 
+_MOST_SUBHEADERS = 4
 _OTHER_FORMATS = frozenset({".xls", ".xlsb", ".ods", ".zip", ".json", ".pdf", ".pkl", ".pickle", ".h5", ".feather"})
 
 
@@ -49,6 +51,7 @@ class Table:
         self.source = source
         self.headers = tuple(header.strip() for header in sheet.headers)
         self.notes: list[str] = []
+        self.units: dict[str, str] = {}
         self.zone_assumed = False
         self._sheet = sheet
         self._decimal = decimal
@@ -64,6 +67,23 @@ class Table:
     def spelled(self, header: str) -> str:
         """A header that the table has, as it has it."""
         return self.headers[self._keys.index(header_key(header))]
+
+    def first_cell(self, header: str) -> str:
+        with self._reading(header) as column:
+            return _cell(column, 0)
+
+    def read_subheaders(self) -> None:
+        """Take rows without a number below the header as part of it. They give `units` and headers that are missing."""
+        for _ in range(min(_MOST_SUBHEADERS, len(self) - 1)):
+            row = 0 if self._rows is None else int(self._rows[0])
+            if any(re.match(r"[-+]?\d", _cell(column, row)) for column in self._sheet.columns):
+                return
+            cells = [_cell(column, row) for column in self._sheet.columns]
+            self._rows = (np.arange(len(self)) if self._rows is None else self._rows)[1:]
+            self.headers = tuple(header or cell for header, cell in zip(self.headers, cells, strict=True))
+            self._keys = [header_key(header) for header in self.headers]
+            self.units = {header: cell.strip("[]() ") for header, cell in zip(self.headers, cells, strict=True)}
+            self.notes.append("Set aside 1 row of text below the header, the last of which gives the units.")
 
     def require(self, headers: Iterable[str], remedy: str = "Add or rename the column") -> None:
         """Refuse the table, with every missing column at once."""
@@ -96,16 +116,22 @@ class Table:
         return np.append(instants.time, np.datetime64("NaT", "ns"))[instants.code]
 
     def instants(
-        self, header: str, *, timezone: str | None = None, day_first: bool | None = None, series: Ints | None = None
+        self,
+        header: str | Sequence[str],
+        *,
+        timezone: str | None = None,
+        day_first: bool | None = None,
+        series: Ints | None = None,
     ) -> Instants:
         """The distinct times, and each row's. Rows with no usable time are counted in `notes`.
 
-        `timezone` applies to times with no offset. `series` tells the meters of a long table apart, each of which
-        goes through autumn's repeated hour on its own.
+        Two headers are those of the date and of the time of day. `timezone` applies to times with no offset. `series`
+        tells the meters of a long table apart, each of which goes through autumn's repeated hour on its own.
         """
         zone = None if timezone is None else parse_zone(timezone)
-        with self._reading(header) as column:
-            stamps = parse_stamps(column, day_first)
+        date, *clock = [header] if isinstance(header, str) else header
+        with self._reading(date) as column:
+            stamps = parse_stamps(_with_clock(column, *self.names(*clock)) if clock else column, day_first)
             instants = Instants.of(stamps.code, stamps.value)
             if empty := np.count_nonzero(instants.code < 0):
                 self.notes.append(f"Set aside {counted(empty, 'row')} with no time.")
@@ -188,6 +214,24 @@ def _read_file(path: Path, expected: set[str], sheet: str | None) -> sheets.Shee
     if suffix in _OTHER_FORMATS:
         raise InputError(Problem(str(path), f"tables are not read from {suffix} files", "Give CSV, Parquet or xlsx"))
     return sheets.read_delimited(path, expected)
+
+
+def _cell(column: Column, row: int) -> str:
+    try:
+        return as_name(column[row] if isinstance(column, list) else column[row].as_py())
+    except (ValueError, OverflowError):  # A time that Python cannot hold is still a number.
+        return "0"
+
+
+def _with_clock(dates: Column, clock: Ints, clocks: list[str]) -> pa.Array:
+    """Date and time of day as one text. A spreadsheet gives a date the time 00:00:00."""
+    date, days = parse_names(dates)
+    code, pairs = distinct(pa.array(date * len(clocks) + clock, mask=(date < 0) | (clock < 0)))
+    texts = [
+        f"{days[pair // len(clocks)].removesuffix(' 00:00:00')} {clocks[pair % len(clocks)]}"
+        for pair in pairs.to_pylist()
+    ]
+    return pa.DictionaryArray.from_arrays(pa.array(code, mask=code < 0), pa.array(texts, pa.string()))
 
 
 def _filled_rows(columns: list[Column]) -> Ints | None:

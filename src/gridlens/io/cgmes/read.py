@@ -51,6 +51,7 @@ _PARENTS = (
     "VoltageLevel.Substation",
 )
 _LEAST_OHM_PER_KM = 0.01
+_MOST_VK_PU, _USUAL_VK_PU = 0.5, 0.04
 _RADIANS_PER_S = 2 * np.pi * 50
 
 
@@ -184,6 +185,10 @@ class _Equipment:
             return np.array([end.number(f"PowerTransformerEnd.{name}", default=default) for end in ends])
 
         rated_kv, mva = both("ratedU", np.nan), np.fmax(*both("ratedS", np.nan))
+        ohm_per_kv2 = np.hypot((both("r") / rated_kv**2).sum(), (both("x") / rated_kv**2).sum())
+        if ohm_per_kv2 * mva > _MOST_VK_PU:
+            mva = _USUAL_VK_PU / ohm_per_kv2
+            self.draft.note("Where ratedS is far too high for the impedance, the rating was estimated", unit.name)
         base_ohm = rated_kv**2 / mva
         r, x = 100 * (both("r") / base_ohm).sum(), 100 * (both("x") / base_ohm).sum()
         g, b = (both("g") * base_ohm).sum(), (both("b") * base_ohm).sum()

@@ -24,26 +24,25 @@ def difference_model(model: Model, draft: Draft, edits: Sequence[Edit]) -> str:
     cim = model.of_kind("ACLineSegment", "PowerTransformer")[0].namespace
     body = ""
     for direction, values in (("reverse", before), ("forward", changes)):
-        body += f'  <dm:{direction}Differences rdf:parseType="Statements">\n'
-        for (key, name), value in values.items():
-            resource = (
-                model[value].about
-                if name.endswith("Node")
-                else cim + value
-                if name.endswith(("phase", "phases"))
-                else ""
-            )
-            statement = (
-                f"<cim:{name} rdf:resource={quoteattr(resource)}/>"
-                if resource
-                else f"<cim:{name}>{escape(value)}</cim:{name}>"
-            )
-            body += f"   <rdf:Description rdf:about={quoteattr(model[key].about)}>{statement}</rdf:Description>\n"
-        body += f"  </dm:{direction}Differences>\n"
+        statements = "".join(_statement(model, cim, key, name, value) for (key, name), value in values.items())
+        body += (
+            f'  <dm:{direction}Differences rdf:parseType="Statements">\n{statements}  </dm:{direction}Differences>\n'
+        )
     return (
-        f'<?xml version="1.0" encoding="UTF-8"?>\n<rdf:RDF xmlns:rdf="{RDF}" xmlns:dm="{_DIFFERENCE}" xmlns:cim={quoteattr(cim)}>\n'
-        f' <dm:DifferenceModel rdf:about="{uuid5(NAMESPACE_URL, body).urn}">\n{body} </dm:DifferenceModel>\n</rdf:RDF>\n'
+        '<?xml version="1.0" encoding="UTF-8"?>\n'
+        f'<rdf:RDF xmlns:rdf="{RDF}" xmlns:dm="{_DIFFERENCE}" xmlns:cim={quoteattr(cim)}>\n'
+        f' <dm:DifferenceModel rdf:about="{uuid5(NAMESPACE_URL, body).urn}">\n{body} </dm:DifferenceModel>\n'
+        "</rdf:RDF>\n"
     )
+
+
+def _statement(model: Model, cim: str, key: str, name: str, value: str) -> str:
+    if name.endswith(("Node", "phase", "phases")):
+        resource = model[value].about if name.endswith("Node") else cim + value
+        content = f"<cim:{name} rdf:resource={quoteattr(resource)}/>"
+    else:
+        content = f"<cim:{name}>{escape(value)}</cim:{name}>"
+    return f"   <rdf:Description rdf:about={quoteattr(model[key].about)}>{content}</rdf:Description>\n"
 
 
 def _changes(model: Model, draft: Draft, edit: Edit, earlier: Changes) -> Iterator[tuple[Object, str, str]]:

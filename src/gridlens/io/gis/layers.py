@@ -41,7 +41,7 @@ class Layer:
 
 def layer_files(folder: Path) -> dict[str, Path]:
     files = [path for path in sorted(folder.glob("*")) if path.suffix.lower() in (*TABLE_SUFFIXES, ".geojson", ".json")]
-    return {kind: folder / name for kind, name in _by_kind((path.name for path in files), str(folder)).items()}
+    return {kind: folder / name for kind, name in by_kind((path.name for path in files), str(folder)).items()}
 
 
 def from_files(files: Mapping[str, Path]) -> dict[str, Layer]:
@@ -55,7 +55,7 @@ def from_files(files: Mapping[str, Path]) -> dict[str, Layer]:
 
 
 def from_workbook(path: Path) -> dict[str, Layer]:
-    sheets = _by_kind(sheet_names(path), str(path))
+    sheets = by_kind(sheet_names(path), str(path))
     return {
         kind: Layer(read_table(path, expect=HEADERS, sheet=name, allow_empty=True)) for kind, name in sheets.items()
     }
@@ -93,7 +93,7 @@ def _layer(source: str, features: list[tuple[int, dict[str, Any], Floats]], crs:
     return Layer(Table(source, sheet, None), [shape for _, _, shape in features], crs)
 
 
-def _by_kind(names: Iterable[str], source: str) -> dict[str, str]:
+def by_kind(names: Iterable[str], source: str) -> dict[str, str]:
     found = defaultdict(list)
     for name in names:
         if kind := _KIND_OF.get(header_key(name.partition(".")[0])):

@@ -126,7 +126,7 @@ def _complete_from_shapes(rows: Mapping[str, list[Row]], crs: str | None, draft:
                     if len(near) == 1:
                         row[column] = placed[near[0]]["name"]
                     else:
-                        message = f"it names no {column}, and {'several buses lie' if near else 'no bus lies'} within {SNAP_M} m"
+                        message = f"it names no {column}, and {len(near)} buses lie within {SNAP_M} m"
                         draft.refuse(kind, row["name"], message, f"Fill in {column}")
                 name = row.get(column, "")
                 row[column] = names.get(name) or names.get(name.casefold(), name)

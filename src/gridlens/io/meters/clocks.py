@@ -11,9 +11,12 @@ _LEAST_FILL = 0.25
 _MOST_SHIFT = 0.2
 
 
-def on_common_clock(instants: Instants, meter: Ints, table: Table) -> Instants:
-    """Round the times to the meters' interval, if they are near it and few meters share a time as they stand."""
-    if len(meter) >= _LEAST_FILL * (meter.max() + 1) * len(instants.time):
+def on_common_clock(instants: Instants, meter: Ints, table: Table, *, always: bool) -> Instants:
+    """Round the times to the meters' interval, if they are near it and few meters share a time as they stand.
+
+    `always` is for a table whose meters will be joined with those of others.
+    """
+    if not always and len(meter) >= _LEAST_FILL * (meter.max() + 1) * len(instants.time):
         return instants
     usable = (instants.code >= 0) & (meter >= 0)
     time_ns = instants.time.view(np.int64)

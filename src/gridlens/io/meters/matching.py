@@ -1,102 +1,121 @@
-"""Which meter each row belongs to, and on which bus that meter is."""
+"""On which bus of a grid each meter is."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 
 from gridlens.errors import InputError, Problem
 from gridlens.grid.model import LOW_VOLTAGE_KV, Flags, Grid, Ints, Names
-from gridlens.io.cells import distinct
-from gridlens.io.files import counted, listing, quoted
-from gridlens.io.meters.layout import Column
-from gridlens.io.table import Table
+from gridlens.io.files import counted, listing
+from gridlens.io.meters.blocks import Finder, Meter
+from gridlens.io.meters.measure import Measured
+from gridlens.io.meters.meter_map import read_meter_map
+from gridlens.io.table import Table, TableSource
 
 MAX_UNKNOWN_SHARE = 0.1
 """Up to this share of the meters may be set aside as unknown although they could be the grid's own customers."""
 
-_PHASES = ("ABC", "A", "B", "C")
-_SPELLINGS = (
-    ("abc", "l1l2l3", "l123", "123", "rst", "total", "sum", "all"),
-    ("a", "l1", "1", "r"),
-    ("b", "l2", "2", "s"),
-    ("c", "l3", "3", "t"),
-)
-_PHASE_OF = {spelling: phase for phase, spellings in enumerate(_SPELLINGS) for spelling in spellings}
-
 
 @dataclass(frozen=True, slots=True)
 class Meters:
-    """One entry per meter and phase, ordered by bus and phase. `of_row` is -1 for rows that were set aside.
+    """One entry per meter and phase, ordered by bus and phase.
 
-    `partial` marks the meters of a bus that has further loads with no meter.
+    `partial` marks the meters of a bus that has further loads with no meter, or further meters with no readings.
     """
 
-    of_row: Ints
     name: Names
     bus: Ints
     phase: Names
     partial: Flags
 
 
-def match_meters(table: Table, columns: Mapping[str, Column], grid: Grid, *, ignore_unknown: bool) -> Meters:
+class Matcher(Finder):
     """Where a row has both, `bus` says where it is and `meter` only tells the meters of that bus apart."""
-    code, spellings = _identities(table, columns)
-    buses, customers = _Lookup(grid.buses.name), _Lookup(grid.customers.name)
 
-    keys: list[tuple[int, int, str] | None] = []
-    unknown, metered_customers = set(), set()
-    for i, (bus_name, meter_name, phase_name) in enumerate(spellings):
-        phase = _PHASE_OF.get(phase_name.lower().replace(" ", "") or "abc")
-        if phase is None:
-            message, place = f"{quoted(phase_name)} is not a phase", table.place(int(np.argmax(code == i)))
-            raise InputError(Problem(table.source, message, "Write A, B or C, or nothing for all three", place))
-        if not bus_name and (customer := customers.find(meter_name)) is not None:
-            metered_customers.add(customer)
-            keys.append((int(grid.customers.bus[customer]), phase, grid.customers.name[customer]))
-        elif (bus := buses.find(bus_name or meter_name)) is not None:
-            keys.append((bus, phase, meter_name.casefold() if bus_name else ""))
+    needs_names = True
+
+    def __init__(self, grid: Grid, meter_map: TableSource) -> None:
+        self._grid, self._buses, self._customers = grid, _Lookup(grid.buses.name), _Lookup(grid.customers.name)
+        self._metered_customers: set[int] = set()
+        self._spelled: dict[str, str] = {}
+        self._unknown: set[str] = set()
+        self._by_bus, self._rows_set_aside, self._first_place = False, 0, ""
+        source, links = ("", {}) if meter_map is None else read_meter_map(meter_map)
+        self._ids, self._targets = _Lookup(links), [self._place(*target) for target in links.values()]
+        self._unread = set(range(len(links)))
+        if links and not any(self._targets):
+            message = f"the grid has no load or bus {listing(dict.fromkeys(name for name, _ in links.values()))}"
+            raise InputError(Problem(source, message, "Use the names of the grid's loads or buses"))
+
+    def find(self, bus: str, meter: str, phase: str) -> Meter | None:
+        self._by_bus |= bool(bus)
+        if (link := self._ids.find(meter or bus)) is not None:
+            place, name = self._targets[link], (meter or bus).casefold()
+            self._unread.discard(link)
         else:
-            keys.append(None)
-            unknown.add(bus_name or meter_name)
+            place, name = self._place(bus or meter, bool(bus)), meter.casefold() if bus else ""
+        if place is None:
+            self._unknown.add(bus or meter)
+            return None
+        self._spelled[name] = (meter or bus) if name else ""
+        if place[1] is not None:
+            self._metered_customers.add(place[1])
+            name = name or self._grid.customers.name[place[1]]
+        return Meter(place[0], phase, name)
 
-    meters = sorted({key for key in keys if key})
-    position = {key: i for i, key in enumerate(meters)}
-    of_row = np.array([position[key] if key else -1 for key in keys])[code]
-    on_bus = np.array([bus for bus, _, _ in meters], np.int64)
-    if unknown:
-        _judge_unknown(
-            table, grid, sorted(unknown - {""}), on_bus, of_row, by_bus="bus" in columns, ignore=ignore_unknown
+    def set_aside(self, table: Table, rows: Ints) -> None:
+        self._rows_set_aside += len(rows)
+        self._first_place = self._first_place or table.place(int(rows[0]))
+
+    def meters(self, measured: Measured, *, ignore_unknown: bool) -> Meters:
+        """Once all is read. Adds to the notes, and refuses readings of which too many found no place."""
+        found, customers = measured.meters, self._grid.customers
+        bus = np.array([meter.bus for meter in found], np.int64)
+        if self._unknown or not found:
+            self._judge_unknown(measured, bus, ignore=ignore_unknown)
+        metered = np.isin(np.arange(len(customers)), list(self._metered_customers))
+        partly = np.intersect1d(customers.bus[metered], customers.bus[~metered & (customers.kind == "load")])
+        silent = [place[0] for link in self._unread if (place := self._targets[link])]
+        return Meters(
+            name=np.array([self._spelled.get(m.name, m.name) or self._grid.buses.name[m.bus] for m in found], object),
+            bus=bus,
+            phase=np.array([meter.phase for meter in found], object),
+            partial=np.isin(bus, [*partly, *silent]),
         )
-    spelled = {name.casefold(): name for _, name, _ in spellings}
-    return Meters(
-        of_row,
-        name=np.array([spelled.get(name, name) or grid.buses.name[bus] for bus, _, name in meters], object),
-        bus=on_bus,
-        phase=np.array([_PHASES[phase] for _, phase, _ in meters], object),
-        partial=np.isin(on_bus, _partly_metered(grid, metered_customers)),
-    )
 
+    def _place(self, name: str, must_be_bus: bool) -> tuple[int, int | None] | None:
+        """The bus, and the customer if the name is one's."""
+        if not must_be_bus and (customer := self._customers.find(name)) is not None:
+            return int(self._grid.customers.bus[customer]), customer
+        return None if (bus := self._buses.find(name)) is None else (bus, None)
 
-def _identities(table: Table, columns: Mapping[str, Column]) -> tuple[Ints, list[tuple[str, ...]]]:
-    """The distinct combinations of bus, meter and phase, and each row's."""
-    code: Ints | None = None
-    combinations: list[tuple[str, ...]] = [()]
-    for key in ("bus", "meter", "phase"):
-        if key not in columns:
-            combinations = [(*earlier, "") for earlier in combinations]
-            continue
-        own, names = table.names(columns[key].header)
-        names = [*names, ""]
-        if code is None and own.min() >= 0:
-            code, pairs = own, list(range(len(names) - 1))
-        else:
-            code, found = distinct(pa.array((0 if code is None else code) * len(names) + own % len(names)))
-            pairs = found.to_pylist()
-        combinations = [(*combinations[pair // len(names)], names[pair % len(names)]) for pair in pairs]
-    assert code is not None
-    return code, combinations
+    def _judge_unknown(self, measured: Measured, metered: Ints, *, ignore: bool) -> None:
+        """A few unknown meters become customers with no meter. Many would leave too much power unexplained."""
+        grid, names = self._grid, sorted(self._unknown - {""})
+        what, known = ("bus", grid.buses.name) if self._by_bus else ("load", grid.customers.name)
+        if not len(metered):
+            message = f"no meter matches a {what} of the grid: the table has {listing(names, 4) or 'no names'}"
+            if len(known):
+                message += f", and the grid has {listing(known, 4)}"
+            remedy = (
+                "Check that both files are of the same area. Name the column bus for bus names, meter for load names, "
+                "or link other ids to loads with --meter-map"
+            )
+            raise InputError(Problem(measured.source, message, remedy))
+        places = grid.customers.bus if len(grid.customers) else np.flatnonzero(grid.buses.vn_kv <= LOW_VOLTAGE_KV)
+        could_be_ours = min(len(names), len(np.setdiff1d(places, metered)))
+        if could_be_ours > max(1, MAX_UNKNOWN_SHARE * len(metered)) and not ignore:
+            message = (
+                f"{len(names):,} meters match no {what} of the grid ({listing(names)}), so their power would be missing"
+            )
+            remedy = (
+                "Correct the names. If they are of another area, set ignore_unknown_meters = true in the columns file"
+            )
+            raise InputError(Problem(measured.source, message, remedy, self._first_place))
+        amount = counted(self._rows_set_aside, "row") if self._rows_set_aside else "the columns"
+        note = f"Set aside {amount} that match no {what} of the grid ({listing(names) or 'the name is empty'})."
+        measured.notes.append(note + (" If they belong to this area, their power is missing." if could_be_ours else ""))
 
 
 class _Lookup:
@@ -113,32 +132,3 @@ class _Lookup:
             for known, row in self._exact.items():
                 self._folded[known.casefold()] = None if known.casefold() in self._folded else row
         return self._folded.get(name.casefold())
-
-
-def _partly_metered(grid: Grid, metered_customers: set[int]) -> Ints:
-    metered = np.isin(np.arange(len(grid.customers)), list(metered_customers))
-    return np.intersect1d(grid.customers.bus[metered], grid.customers.bus[~metered & (grid.customers.kind == "load")])
-
-
-def _judge_unknown(
-    table: Table, grid: Grid, names: list[str], metered: Ints, of_row: Ints, *, by_bus: bool, ignore: bool
-) -> None:
-    """A few unknown meters become customers with no meter. Many would leave too much power unexplained."""
-    what, known = ("bus", grid.buses.name) if by_bus else ("load", grid.customers.name)
-    if not len(metered):
-        message = f"no meter matches a {what} of the grid: the table has {listing(names, 4) or 'no names'}"
-        if len(known):
-            message += f", and the grid has {listing(known, 4)}"
-        remedy = "Check that both files are of the same area. Name the column bus for bus names, meter for load names"
-        raise InputError(Problem(table.source, message, remedy))
-    places = grid.customers.bus if len(grid.customers) else np.flatnonzero(grid.buses.vn_kv <= LOW_VOLTAGE_KV)
-    could_be_ours = min(len(names), len(np.setdiff1d(places, metered)))
-    if could_be_ours > max(1, MAX_UNKNOWN_SHARE * len(metered)) and not ignore:
-        message = (
-            f"{len(names):,} meters match no {what} of the grid ({listing(names)}), so their power would be missing"
-        )
-        remedy = "Correct the names. If they are of another area, set ignore_unknown_meters = true in the columns file"
-        raise InputError(Problem(table.source, message, remedy, table.place(int(np.argmax(of_row < 0)))))
-    note = f"Set aside {counted(np.count_nonzero(of_row < 0), 'row')} that match no {what} of the grid"
-    note += f" ({listing(names) or 'the name is empty'})."
-    table.notes.append(note + (" If they belong to this area, their power is missing." if could_be_ours else ""))

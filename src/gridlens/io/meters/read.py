@@ -1,8 +1,6 @@
 """From a meter table to `Readings`."""
 
-from collections.abc import Mapping
-from os import PathLike
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,14 +8,14 @@ from gridlens.errors import InputError, Problem
 from gridlens.grid.model import Flags, Floats, Grid, Ints
 from gridlens.grid.readings import Readings
 from gridlens.io.files import listing, quoted
-from gridlens.io.meters.clocks import on_common_clock
-from gridlens.io.meters.layout import QUANTITIES, read_layout
-from gridlens.io.meters.matching import Meters, match_meters
+from gridlens.io.meters.blocks import COLUMNS_REMEDY
+from gridlens.io.meters.headers import QUANTITIES
+from gridlens.io.meters.layout import ColumnsArg, read_layout
+from gridlens.io.meters.matching import Matcher, Meters
+from gridlens.io.meters.measure import measure
+from gridlens.io.meters.phases import one_view_per_meter
 from gridlens.io.meters.units import phase_voltage, plausible_power
-from gridlens.io.series import Join
-from gridlens.io.table import TableSource, read_table
-
-_CONFLICT_REMEDY = "Keep one row per meter and time. If a bus has several meters, tell them apart in a column meter"
+from gridlens.io.table import TableSource
 
 
 def read_meters(
@@ -25,43 +23,41 @@ def read_meters(
     grid: Grid,
     *,
     timezone: str | None = None,
-    columns: str | PathLike[str] | Mapping[str, Any] | None = None,
+    columns: ColumnsArg = None,
     meter_map: TableSource | None = None,
 ) -> Readings:
-    """Read a path or a DataFrame, which is not changed, and match its meters to the buses of `grid`.
+    """Read a file, a folder or a DataFrame, which is not changed, and match its meters to the buses of `grid`.
 
     `timezone` is that of times with no offset. `columns` maps other headers and units: the path of a TOML file, or
-    its content. The result's `notes` say what was assumed or set aside.
+    its content. `meter_map` links meter ids to loads or buses: a table, or a mapping. The result's `notes` say what
+    was assumed or set aside.
     """
-    layout = read_layout(columns)
-    table = read_table(source, expect=layout.headers(), name="the meter table", decimal=layout.decimal)
-    found = layout.locate(table)
-    meters = match_meters(table, found, grid, ignore_unknown=layout.ignore_unknown_meters)
-    instants = table.instants(
-        found["time"].header, timezone=timezone or layout.timezone, day_first=layout.day_first, series=meters.of_row
-    )
-    join = Join(
-        table, on_common_clock(instants, meters.of_row, table), meters.of_row, len(meters.bus), _CONFLICT_REMEDY
-    )
+    layout, matcher = read_layout(columns), Matcher(grid, meter_map)
+    layout = replace(layout, timezone=timezone or layout.timezone)
+    measured = measure(source, layout, matcher, name="the meter table", besides=meter_map)
+    if measured.meters and (missing := [name for name in ("p_kw", "v_volt") if name not in measured.values]):
+        raise InputError(Problem(measured.source, f"there is no column {listing(missing)}", COLUMNS_REMEDY))
+    measured = one_view_per_meter(measured)
+    meters = matcher.meters(measured, ignore_unknown=layout.ignore_unknown_meters)
 
-    values = {}
+    values, found = {}, {name: columns[0] for name, columns in measured.columns.items()}
     for name in filter(found.__contains__, QUANTITIES):
-        values[name] = join.matrix(found[name].header)
-        if found[name].factor != 1:
-            values[name] *= found[name].factor
+        values[name] = measured.values[name]
         if name == "v_volt":
-            values[name] = phase_voltage(values[name], found[name], meters, grid, table)
+            values[name] = phase_voltage(values[name], found[name], meters, grid, measured)
         elif name != "angle_deg":
-            values[name] = plausible_power(name, values[name], found[name], meters, grid, table)
+            values[name] = plausible_power(name, values[name], found[name], meters, grid, measured)
     has_power = np.logical_not(np.isnan(values["p_kw"]).all(axis=1))
     if not has_power.any():
         place = f"column {quoted(found['p_kw'].header)}"
-        raise InputError(Problem(table.source, "there is no power reading", "Export the power too", place))
+        raise InputError(Problem(measured.source, "there is no power reading", "Export the power too", place))
     if meters.partial.any():
         for name in {"p_kw", "q_kvar"} & values.keys():
             values[name][meters.partial] = np.nan
         buses = listing(grid.buses.name[np.unique(meters.bus[meters.partial])])
-        table.notes.append(f"The power of a bus is unknown where only some of its loads have a meter: {buses}.")
+        measured.notes.append(
+            f"The power of a bus is unknown where only some of its loads or meters have readings: {buses}."
+        )
 
     first = _first_of_channel(meters)
     channels = {name: _combined(name, matrix, first, has_power) for name, matrix in values.items()}
@@ -69,17 +65,17 @@ def read_meters(
         apart := np.isnan(channels["p_kw"]).all(axis=1) & np.logical_or.reduceat(has_power & ~meters.partial, first)
     ).any():
         buses = listing(grid.buses.name[meters.bus[first][apart]])
-        table.notes.append(f"The power of a bus is unknown where its meters never all report at once: {buses}.")
-    absent = np.full((len(first), len(join.time)), np.nan)
+        measured.notes.append(f"The power of a bus is unknown where its meters never all report at once: {buses}.")
+    absent = np.full((len(first), len(measured.time)), np.nan)
     for matrix in (absent, *channels.values()):
         matrix.flags.writeable = False  # Spares `Readings` a copy.
     return Readings(
-        time=join.time,
+        time=measured.time,
         bus=meters.bus[first],
         phase=meters.phase[first],
         **{name: channels.get(name, absent) for name in QUANTITIES},
-        source=table.source,
-        notes=tuple(table.notes),
+        source=measured.source,
+        notes=tuple(measured.notes),
     )
 
 

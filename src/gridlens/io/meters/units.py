@@ -7,9 +7,10 @@ import numpy as np
 from gridlens.errors import InputError, Problem
 from gridlens.grid.model import LOW_VOLTAGE_KV, Floats, Grid, Ints
 from gridlens.io.files import counted, listing, quoted
-from gridlens.io.meters.layout import QUANTITIES, Column
+from gridlens.io.meters.columns import Column
+from gridlens.io.meters.headers import QUANTITIES
 from gridlens.io.meters.matching import Meters
-from gridlens.io.table import Table
+from gridlens.io.meters.measure import Measured
 
 _VOLTAGE_FORMS = ("", "line-to-line", "per unit", "line-to-line kV", "kV")
 _VOLTAGE_TOLERANCE = 1.25
@@ -19,11 +20,11 @@ _MOST_KW_A_CUSTOMER = 60.0
 _LEAST_KW_A_CUSTOMER, _LEAST_PEAK_KW = 0.02, 0.25
 
 
-def phase_voltage(v: Floats, column: Column, meters: Meters, grid: Grid, table: Table) -> Floats:
+def phase_voltage(v: Floats, column: Column, meters: Meters, grid: Grid, measured: Measured) -> Floats:
     """Volts from phase to neutral, whatever form each meter reports in. Changes `v`."""
     if outages := np.count_nonzero(is_zero := v == 0):
         v[is_zero] = np.nan
-        table.notes.append(f"Treated {counted(outages, 'reading')} of 0 V as an outage, with unknown voltage.")
+        measured.notes.append(f"Treated {counted(outages, 'reading')} of 0 V as an outage, with unknown voltage.")
     rated_kv = grid.buses.vn_kv[meters.bus]
     rated_volt = 1000 * rated_kv / sqrt(3)
     rated_as = np.column_stack([rated_volt, 1000 * rated_kv, np.ones(len(v)), rated_kv, rated_volt / 1000])
@@ -34,28 +35,28 @@ def phase_voltage(v: Floats, column: Column, meters: Meters, grid: Grid, table: 
     unfit = present & (misfit.min(axis=1) > np.log(_VOLTAGE_TOLERANCE))
     place = f"column {quoted(column.header)}"
     if not present.any():
-        raise InputError(Problem(table.source, "there is no voltage reading", "Export the voltages too", place))
+        raise InputError(Problem(measured.source, "there is no voltage reading", "Export the voltages too", place))
     if unfit.sum() > present.sum() / 2:
         first = np.argmax(unfit)
         message = (
             f"voltages do not fit the grid: {quoted(meters.name[first])} reads about {level[first]:.4g}, "
             f"on a bus rated {rated_volt[first]:.0f} V to neutral"
         )
-        raise InputError(Problem(table.source, message, "Give volts or per unit, and check the buses' vn_kv", place))
+        raise InputError(Problem(measured.source, message, "Give volts or per unit, and check the buses' vn_kv", place))
     if unfit.any():
         v[unfit] = np.nan
-        table.notes.append(f"Set aside voltages far from their bus's rating: {listing(meters.name[unfit])}.")
+        measured.notes.append(f"Set aside voltages far from their bus's rating: {listing(meters.name[unfit])}.")
     for index, name in enumerate(_VOLTAGE_FORMS):
         if name and (these := present & ~unfit & (form == index)).any():
             v[these] *= (rated_volt / rated_as[:, index])[these, None]
-            table.notes.append(f"Converted the voltage of {counted(these.sum(), 'meter')} from {name}.")
+            measured.notes.append(f"Converted the voltage of {counted(these.sum(), 'meter')} from {name}.")
     if wild := np.count_nonzero(is_wild := (v < 0.5 * rated_volt[:, None]) | (v > 1.5 * rated_volt[:, None])):
         v[is_wild] = np.nan
-        table.notes.append(f"Set aside {counted(wild, 'voltage reading')} more than 50 % off the rated voltage.")
+        measured.notes.append(f"Set aside {counted(wild, 'voltage reading')} more than 50 % off the rated voltage.")
     return v
 
 
-def plausible_power(name: str, power: Floats, column: Column, meters: Meters, grid: Grid, table: Table) -> Floats:
+def plausible_power(name: str, power: Floats, column: Column, meters: Meters, grid: Grid, measured: Measured) -> Floats:
     """Refuse power that is a thousand times too large or too small, and blank impossible cells. Changes `power`."""
     low = grid.buses.vn_kv[meters.bus] <= LOW_VOLTAGE_KV
     units = grid.transformers
@@ -68,16 +69,16 @@ def plausible_power(name: str, power: Floats, column: Column, meters: Meters, gr
         reason, likely = fault
         own = next(iter(QUANTITIES[name]))
         message = f"the values look like {'watts' if likely == 'W' else likely}, not {own}: {reason}"
-        if abs(column.factor) != 1:
+        if column.unit != own:
             message, likely = f"the values do not fit the unit in the header: {reason}", own
         remedy = (
             f"Name the column {name.rpartition('_')[0]}_{likely.lower()}, or state its unit in a TOML file given with "
             f'--columns: {name} = {{ column = "{column.header}", unit = "{likely}" }}'
         )
-        raise InputError(Problem(table.source, message, remedy, f"column {quoted(column.header)}"))
+        raise InputError(Problem(measured.source, message, remedy, f"column {quoted(column.header)}"))
     if (impossible := size > 3 * rating_kva).any():
         power[impossible] = np.nan
-        table.notes.append(
+        measured.notes.append(
             f"Set aside {counted(impossible.sum(), 'value')} of {quoted(column.header)} beyond three times the "
             f"transformers' rating ({listing(meters.name[impossible.any(axis=1)])})."
         )
@@ -86,7 +87,7 @@ def plausible_power(name: str, power: Floats, column: Column, meters: Meters, gr
 
 def _scale_fault(name: str, size: Floats, meters: Meters, grid: Grid, rating_kva: float) -> tuple[str, str] | None:
     """Why the scale is wrong, and the unit that would put it right."""
-    own, smaller, larger = QUANTITIES[name]
+    own, smaller, larger, *_ = QUANTITIES[name]
     level = _median(size)
     active = level > 0
     if (total := level[active].sum()) > 2 * rating_kva:

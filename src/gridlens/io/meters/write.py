@@ -6,7 +6,7 @@ import numpy as np
 
 from gridlens.grid.model import Grid
 from gridlens.grid.readings import Readings
-from gridlens.io.meters.layout import QUANTITIES
+from gridlens.io.meters.headers import QUANTITIES
 
 if TYPE_CHECKING:
     import pandas as pd

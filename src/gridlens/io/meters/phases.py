@@ -1,0 +1,46 @@
+"""Three-phase meters that report both per phase and in total."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gridlens.io.files import counted
+from gridlens.io.meters.measure import Measured
+
+
+def one_view_per_meter(measured: Measured) -> Measured:
+    """Keep a meter's phases if they have its power, and else its total, so that no power is counted twice."""
+    row_of = {meter: row for row, meter in enumerate(measured.meters)}
+    values, dropped, averaged = measured.values, list[int](), 0
+    for meter, total in row_of.items():
+        if meter.phase != "ABC" or not (own := [row_of[m] for p in "ABC" if (m := meter._replace(phase=p)) in row_of]):
+            continue
+        has = {name: ~np.isnan(matrix[[total, *own]]).all(axis=1) for name, matrix in values.items()}
+        for name in {"feed_kw", "feed_kvar"} & has.keys():
+            if has[name][1:].any():
+                values[name][total] = np.nan
+        if has["p_kw"][1:].any():
+            for name in {"p_kw", "q_kvar"} & has.keys():
+                values[name][total] = np.nan
+        elif (
+            has["p_kw"][0]
+            and len(own) == 3
+            and not any(has[name][1:].any() for name in has.keys() - {"v_volt", "angle_deg"})
+        ):
+            phases = values["v_volt"][own]
+            if not has["v_volt"][0]:
+                values["v_volt"][total] = np.where((phases == 0).any(axis=0), 0, phases.mean(axis=0))
+            dropped += own
+            averaged += 1
+        if all(np.isnan(matrix[total]).all() for matrix in values.values()):
+            dropped.append(total)
+    if not dropped:
+        return measured
+    if averaged:
+        measured.notes.append(f"Used one voltage for all phases at {counted(averaged, 'meter')} with only total power.")
+    kept = np.setdiff1d(np.arange(len(row_of)), dropped)
+    return replace(
+        measured,
+        meters=[measured.meters[row] for row in kept],
+        values={name: matrix[kept] for name, matrix in values.items()},
+    )
