@@ -12,9 +12,11 @@ if TYPE_CHECKING:
     from gridlens.api.community import CommunityModel, fit_community, load_community
     from gridlens.api.community_monitor import Monitor
     from gridlens.api.community_simulation import simulate_community
+    from gridlens.api.explain import ExplainResult, explain_grid
+    from gridlens.api.explainer_evaluation import evaluate_explainers
     from gridlens.api.grid_simulation import simulate_grid
-    from gridlens.api.reproduce import reproduce_vin
     from gridlens.api.inspect import inspect
+    from gridlens.api.reproduce import reproduce_vin
     from gridlens.api.training import evaluate_network, train_network
     from gridlens.api.vessels import simulate_vessels
     from gridlens.community.alarms.alarm import Alarm
@@ -26,12 +28,15 @@ _HOME_OF: dict[str, str] = {
     "CalibrationResult": "gridlens.api.calibration",
     "CheckResult": "gridlens.api.check_result",
     "CommunityModel": "gridlens.api.community",
+    "ExplainResult": "gridlens.api.explain",
     "Finding": "gridlens.detect.findings",
     "Monitor": "gridlens.api.community_monitor",
     "calibrate_findings": "gridlens.api.calibration",
     "calibrate_network": "gridlens.api.calibration",
     "check": "gridlens.api.check",
+    "evaluate_explainers": "gridlens.api.explainer_evaluation",
     "evaluate_network": "gridlens.api.training",
+    "explain_grid": "gridlens.api.explain",
     "fit_community": "gridlens.api.community",
     "inspect": "gridlens.api.inspect",
     "load_community": "gridlens.api.community",
@@ -47,6 +52,7 @@ __all__ = [
     "CalibrationResult",
     "CheckResult",
     "CommunityModel",
+    "ExplainResult",
     "Finding",
     "GridlensError",
     "InputError",
@@ -55,7 +61,9 @@ __all__ = [
     "calibrate_findings",
     "calibrate_network",
     "check",
+    "evaluate_explainers",
     "evaluate_network",
+    "explain_grid",
     "fit_community",
     "inspect",
     "load_community",

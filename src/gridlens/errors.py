@@ -38,6 +38,17 @@ class InputError(GridlensError, ValueError):
         return "\n".join(map(str, self.problems))
 
 
+def check_ranges(**options: tuple[float, float, float]) -> None:
+    """Raise an `InputError` for the options, each given as (value, lowest, highest), that are out of range."""
+    problems = [
+        Problem(f"{name} {value}", "this is out of range", f"Choose from {low} to {high}")
+        for name, (value, low, high) in options.items()
+        if not low <= value <= high
+    ]
+    if problems:
+        raise InputError(*problems)
+
+
 def import_extra(module: str, extra: str) -> ModuleType:
     """Import an optional dependency, or say in one line how to install it."""
     try:

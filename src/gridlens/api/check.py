@@ -45,6 +45,6 @@ def check(
     readings = read_meters(meters, grid_file.grid, timezone=timezone, columns=columns, meter_map=meter_map)
     # The matrices are small: threads that wait for each other cost more than they give.
     with _THREADS.limit(limits=1):
-        found = survey(grid_file.grid, readings, load_model(model), method, progress)
+        found = survey(grid_file.grid, readings, loaded := load_model(model), method, progress)
     paths = [Path(source) for source in (meters, model, columns, meter_map) if isinstance(source, str | PathLike)]
-    return CheckResult(grid_file, readings, found, (*grid_file.inputs, *paths))
+    return CheckResult(grid_file, readings, found, (*grid_file.inputs, *paths), None if method == "physics" else loaded)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from gridlens.detect.findings import REPAIRED, Finding
+from gridlens.detect.model import Model
 from gridlens.detect.survey import Survey
 from gridlens.grid.area import Area
 from gridlens.grid.model import LOW_VOLTAGE_KV
@@ -29,6 +30,7 @@ class CheckResult:
     _readings: Readings
     _survey: Survey
     _inputs: tuple[Path, ...]
+    _model: Model | None = None
 
     @cached_property
     def findings(self) -> tuple[Finding, ...]:
@@ -67,9 +69,18 @@ class CheckResult:
         files = {
             "findings.json": to_json(document),
             "findings.csv": to_csv(_CSV_HEADERS, ([row[header] for header in _CSV_HEADERS] for row in rows)),
-            "report.html": check_page(document, self._grid_file.grid, Path(self._grid_file.source).name),
+            "report.html": check_page(document, self._grid_file.grid, Path(self._grid_file.source).name, self._why()),
         }
         return write_files(folder, files | self._grid_file.repaired_files(edits), inputs=self._inputs)
+
+    def _why(self) -> dict[str, Any]:
+        """The default explanation of each finding's first bus, by its name."""
+        from gridlens.explain.named import explain_findings
+
+        if self._model is None:
+            return {}
+        names = [bus for finding in self.findings for bus in finding.buses[:1]]
+        return explain_findings(self._grid_file.grid, self._survey.verdicts, self._model.network, names)
 
     def _buses(self) -> list[dict[str, Any]]:
         buses = self._grid_file.grid.buses

@@ -6,6 +6,8 @@ from gridlens.cli import (  # noqa: F401 (importing a module registers its comma
     calibrate,
     check,
     community,
+    explain,
+    inspect,
     reproduce,
     training,
     vessels,

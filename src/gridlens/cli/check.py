@@ -9,6 +9,10 @@ from typer import Argument, Option
 from gridlens.cli.app import app, progress_on_stderr
 
 ModelOption = Annotated[Path | None, Option(help="A network from `gridlens train`.", show_default="the shipped one")]
+Timezone = Annotated[str | None, Option(help="That of times with no offset, such as Europe/Berlin.")]
+Columns = Annotated[Path | None, Option(help="A TOML file that maps other headers and units.")]
+MeterMap = Annotated[Path | None, Option(help="A table that links meter ids to loads.")]
+Crs = Annotated[str | None, Option(help="The grid's coordinate system, such as EPSG:25832.")]
 
 _MOST_ROWS = 20
 
@@ -20,10 +24,10 @@ def check(
     out: Annotated[Path, Option(help="The folder for the findings, the repaired model and the report.")],
     model: ModelOption = None,
     method: Annotated[Literal["both", "physics", "network"], Option(help="What judges the model.")] = "both",
-    timezone: Annotated[str | None, Option(help="That of times with no offset, such as Europe/Berlin.")] = None,
-    columns: Annotated[Path | None, Option(help="A TOML file that maps other headers and units.")] = None,
-    meter_map: Annotated[Path | None, Option(help="A table that links meter ids to loads.")] = None,
-    crs: Annotated[str | None, Option(help="The grid's coordinate system, such as EPSG:25832.")] = None,
+    timezone: Timezone = None,
+    columns: Columns = None,
+    meter_map: MeterMap = None,
+    crs: Crs = None,
 ) -> None:
     """Find and repair the errors in a grid model, from meter readings."""
     from gridlens.api.check import check

@@ -4,10 +4,12 @@ Masks are hard and of one size, and masking a bus sets its row of the input to z
 differs from one explainer to the next, a random explainer can win.
 """
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from gridlens.explain.forward import FieldNetwork
+from gridlens.grid.model import Flags, Floats
 
 
 def masked_logits(run: FieldNetwork, chosen: Tensor) -> tuple[Tensor, Tensor]:
@@ -27,3 +29,16 @@ def characterization(plus: Tensor, minus: Tensor, plus_weight: Tensor | float = 
     plus, sufficiency = plus + 1e-12, 1 - minus + 1e-12
     mean = plus * sufficiency / (plus_weight * sufficiency + (1 - plus_weight) * plus)
     return mean * (mean > 1e-9)
+
+
+def scores(
+    necessary: Flags, sufficient: Flags, plus_weight: float = 0.5, weight: Floats | None = None
+) -> dict[str, float]:
+    """The three figures of one or more explanations together.
+
+    >>> scores(np.array([True, False]), np.array([True, True]))
+    {'fidelity_plus': 0.5, 'fidelity_minus': 0.0, 'characterization': 0.6667}
+    """
+    plus, minus = torch.from_numpy(np.average([necessary, ~sufficient], axis=1, weights=weight))
+    figures = (round(figure.item(), 4) for figure in (plus, minus, characterization(plus, minus, plus_weight)))
+    return dict(zip(("fidelity_plus", "fidelity_minus", "characterization"), figures, strict=True))

@@ -55,12 +55,16 @@ EXPLAINERS: dict[str, Explainer] = {
 }
 
 
+def methods_for(network: Network) -> list[str]:
+    return [name for name in EXPLAINERS if network.architecture.activation == "relu" or name not in _NEED_RELU]
+
+
 def explainer_for(network: Network, method: str) -> Explainer:
     """Raise an `InputError` if there is no such method, or it would be meaningless on this network."""
     source, activation = f"method {method!r}", network.architecture.activation
     if method not in EXPLAINERS:
         raise InputError(Problem(source, "there is no such method", f"Choose from {', '.join(EXPLAINERS)}"))
-    if method in _NEED_RELU and activation != "relu":
+    if method not in methods_for(network):
         message = f"it is defined for ReLU networks, and this one uses {activation}"
         raise InputError(Problem(source, message, "Choose another method"))
     return EXPLAINERS[method]

@@ -1,16 +1,15 @@
 """Training for explainability: the thesis's terms for characterization (eq. 26), sparsity (29) and consistency (30)."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import softplus
 from torch_geometric.utils import scatter
 
 from gridlens.detect.graph import Graph
 from gridlens.detect.network import Network
-from gridlens.errors import InputError, Problem
+from gridlens.errors import InputError, Problem, check_ranges
 from gridlens.explain.caution import CHANGE
 from gridlens.explain.fidelity import characterization, masked_logits
 from gridlens.explain.fields import receptive_fields
@@ -44,15 +43,9 @@ class ExplanationTerms:
     share: float = 0.125
 
     def __post_init__(self) -> None:
-        problems = [
-            Problem(f"{name} {getattr(self, name)}", "this is out of range", f"Choose from {low:g} to {high:g}")
-            for name, (low, high) in _RANGES.items()
-            if not low <= getattr(self, name) <= high
-        ]
-        if self.form not in ("smooth", "indicator"):
-            problems.append(Problem(f"form {self.form!r}", "there is no such form", "Choose smooth or indicator"))
-        if problems:
-            raise InputError(*problems)
+        check_ranges(**{name: (getattr(self, name), *limits) for name, limits in _RANGES.items()})
+        if self.form not in get_args(Form):
+            raise InputError(Problem(f"form {self.form!r}", "there is no such form", "Choose smooth or indicator"))
 
 
 class ExplanationLoss(nn.Module):

@@ -1,0 +1,112 @@
+"""`gridlens explain` and `gridlens evaluate-explainers`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from gridlens.cli.app import app, progress_on_stderr
+from gridlens.cli.check import Columns, Crs, MeterMap, ModelOption, Timezone
+from gridlens.cli.training import OwnGrids, Seed
+
+PlusWeight = Annotated[float, Option(min=0, max=1, help="The share of fidelity+ in the characterization.")]
+
+_METHODS = (
+    "saliency, input-x-gradient, integrated-gradients, deconvolution, guided-backprop, gnn-explainer, attention, "
+    "or dummy, the random control."
+)
+_MOST_ROWS = 20
+
+
+@app.command()
+def explain(
+    grid: Annotated[Path, Argument(help="The grid model.")],
+    meters: Annotated[Path, Argument(help="The meter table: time, bus, p_kw and v_volt.")],
+    out: Annotated[Path, Option(help="The folder for explanations.json and the report.")],
+    method: Annotated[str, Option(help=_METHODS)] = "input-x-gradient",
+    buses: Annotated[
+        list[str] | None, Option("--bus", help="A bus to explain. Can be repeated.", show_default="the flagged ones")
+    ] = None,
+    every_bus: Annotated[bool, Option("--all", help="Explain every bus, flagged or not.")] = False,
+    model: ModelOption = None,
+    size: Annotated[int, Option(min=1, help="The most buses, and lines, that an explanation names.")] = 5,
+    plus_weight: PlusWeight = 0.5,
+    seed: Seed = 0,
+    timezone: Timezone = None,
+    columns: Columns = None,
+    meter_map: MeterMap = None,
+    crs: Crs = None,
+) -> None:
+    """Show which buses and lines the network's answer for a bus rests on."""
+    from gridlens.api.explain import explain_grid
+
+    options: dict[str, Any] = {"timezone": timezone, "columns": columns, "meter_map": meter_map, "crs": crs}
+    options |= {"every_bus": every_bus, "model": model, "size": size, "plus_weight": plus_weight, "seed": seed}
+    with progress_on_stderr() as progress:
+        result = explain_grid(grid, meters, method=method, buses=buses or (), progress=progress, **options)
+    result.save(out)
+    _print_explanations(result.to_dict(), result.seconds[0])
+    typer.echo(f"Report: {out / 'report.html'}")
+
+
+@app.command()
+def evaluate_explainers(
+    model: ModelOption = None,
+    methods: Annotated[
+        list[str] | None, Option("--method", help=f"{_METHODS} Can be repeated.", show_default="all")
+    ] = None,
+    cases: Annotated[int, Option(min=1, help="How many grids to plant errors in.")] = 60,
+    plus_weight: PlusWeight = 0.5,
+    seed: Seed = 0,
+    grids: OwnGrids = None,
+    out: Annotated[Path | None, Option(help="A folder for explainers.json, which has every figure.")] = None,
+) -> None:
+    """Score how faithful each explainer is to the network, beside a random control."""
+    from gridlens.api.explainer_evaluation import evaluate_explainers
+    from gridlens.explain.assessment import GROUPS
+    from gridlens.explain.categories import CATEGORIES
+
+    options: dict[str, Any] = {"cases": cases, "plus_weight": plus_weight, "seed": seed, "out": out}
+    with progress_on_stderr() as progress:
+        result = evaluate_explainers(model, methods=methods or (), grids=grids or (), progress=progress, **options)
+    rows = [
+        [method, *(f"{by[group]['characterization']:.2f}" if by[group] else "" for group in GROUPS)]
+        + [f"{by['ms_per_bus']:.2f}"]
+        for method, by in result["methods"].items()
+    ]
+    _print_table(["Characterization", *GROUPS, "ms/bus"], rows)
+    counts = [[name, str(count), CATEGORIES[name]] for name, count in result["categories"].items()]
+    _print_table(["Mistake", "Buses", f"By {result['categories_by']}"], counts)
+
+
+def _print_explanations(document: dict[str, Any], seconds: float) -> None:
+    from gridlens.report.page import percent
+
+    entries = document["explanations"]
+    for area in document["areas_not_checked"]:
+        typer.echo(f"Not checked: the area of {', '.join(area['busbars'])}. {area['reason']}")
+    if not entries:
+        typer.echo("The network flags no bus. Name one with --bus to see why it passes.")
+        return
+    rows = [
+        [entry["bus"], percent(entry["gnn_probability"]), next(iter(entry["lines"]), ""), " ".join(entry["buses"])]
+        + ["caution: unsteady" * entry["caution"]]
+        for entry in entries[:_MOST_ROWS]
+    ]
+    _print_table(["Bus", "Network", "Top line", "Buses that matter", ""], rows)
+    if len(entries) > _MOST_ROWS:
+        typer.echo(f"{len(entries) - _MOST_ROWS} more are in explanations.json.")
+    own, control = (document[key]["characterization"] for key in ("overall", "random_control"))
+    typer.echo(f"Characterization {own:.2f}, against {control:.2f} for random masks, in {seconds:.2f} CPU seconds.")
+
+
+def _print_table(headers: list[str], rows: list[list[str]]) -> None:
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(*headers, box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*map(Text, row))
+    Console(highlight=False, emoji=False).print(table)
