@@ -12,11 +12,12 @@ if TYPE_CHECKING:
     from gridlens.api.community import CommunityModel, fit_community, load_community
     from gridlens.api.community_monitor import Monitor
     from gridlens.api.community_simulation import simulate_community
+    from gridlens.api.embedding import EmbeddingResult, embed
     from gridlens.api.explain import ExplainResult, explain_grid
     from gridlens.api.explainer_evaluation import evaluate_explainers
     from gridlens.api.grid_simulation import simulate_grid
     from gridlens.api.inspect import inspect
-    from gridlens.api.reproduce import reproduce_vin
+    from gridlens.api.reproduce import reproduce_thesis, reproduce_vin
     from gridlens.api.training import evaluate_network, train_network
     from gridlens.api.vessels import simulate_vessels
     from gridlens.community.alarms.alarm import Alarm
@@ -28,18 +29,21 @@ _HOME_OF: dict[str, str] = {
     "CalibrationResult": "gridlens.api.calibration",
     "CheckResult": "gridlens.api.check_result",
     "CommunityModel": "gridlens.api.community",
+    "EmbeddingResult": "gridlens.api.embedding",
     "ExplainResult": "gridlens.api.explain",
     "Finding": "gridlens.detect.findings",
     "Monitor": "gridlens.api.community_monitor",
     "calibrate_findings": "gridlens.api.calibration",
     "calibrate_network": "gridlens.api.calibration",
     "check": "gridlens.api.check",
+    "embed": "gridlens.api.embedding",
     "evaluate_explainers": "gridlens.api.explainer_evaluation",
     "evaluate_network": "gridlens.api.training",
     "explain_grid": "gridlens.api.explain",
     "fit_community": "gridlens.api.community",
     "inspect": "gridlens.api.inspect",
     "load_community": "gridlens.api.community",
+    "reproduce_thesis": "gridlens.api.reproduce",
     "reproduce_vin": "gridlens.api.reproduce",
     "simulate_community": "gridlens.api.community_simulation",
     "simulate_grid": "gridlens.api.grid_simulation",
@@ -52,6 +56,7 @@ __all__ = [
     "CalibrationResult",
     "CheckResult",
     "CommunityModel",
+    "EmbeddingResult",
     "ExplainResult",
     "Finding",
     "GridlensError",
@@ -61,12 +66,14 @@ __all__ = [
     "calibrate_findings",
     "calibrate_network",
     "check",
+    "embed",
     "evaluate_explainers",
     "evaluate_network",
     "explain_grid",
     "fit_community",
     "inspect",
     "load_community",
+    "reproduce_thesis",
     "reproduce_vin",
     "simulate_community",
     "simulate_grid",

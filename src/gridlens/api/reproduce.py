@@ -1,5 +1,6 @@
 """Running a source paper's experiments."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -18,9 +19,27 @@ def reproduce_vin(
 
     `plan` sets the study's size and seed in detail, in place of `quick` and `seed`.
     """
+    plan = plan or replace(QUICK if quick else Plan(), seed=seed)
+    return _reproduce(out, seed, lambda: run_study(plan, progress), study_report)
+
+
+def reproduce_thesis(
+    out: PathArg, *, quick: bool = False, seed: int = 0, progress: Progress = silent
+) -> dict[str, Any]:
+    """Repeat the thesis's experiments on generated grids. Write results.json and report.html, and return the first."""
+    from gridlens.report.thesis_study import thesis_report
+    from gridlens.studies import thesis  # it needs torch, which the other study does without
+
+    plan = replace(thesis.QUICK if quick else thesis.Plan(), seed=seed)
+    return _reproduce(out, seed, lambda: thesis.run_study(plan, progress), thesis_report)
+
+
+def _reproduce(
+    out: PathArg, seed: int, study: Callable[[], dict[str, Any]], report: Callable[[dict[str, Any]], str]
+) -> dict[str, Any]:
     if seed < 0:
         raise InputError(Problem("seed", f"{seed} is negative", "Give a seed from 0"))
     write_files(out, {})  # a folder that cannot be written should fail now, not after the study
-    results = run_study(plan or replace(QUICK if quick else Plan(), seed=seed), progress)
-    write_files(out, {"results.json": to_json(results), "report.html": study_report(results)})
+    results = study()
+    write_files(out, {"results.json": to_json(results), "report.html": report(results)})
     return results

@@ -23,6 +23,7 @@ def train_network(
     out: PathArg,
     *,
     preset: Preset = "evidence",
+    only_feature: str | None = None,
     cases: int = 5000,
     epochs: int = 10,
     seed: int = 0,
@@ -36,7 +37,7 @@ def train_network(
     A run that was stopped resumes when it is started again with the same `out`. Half of the training cases are
     simulated on `grids`, if any are given. `device` defaults to a GPU where there is one.
     """
-    recipe, own_grids = Recipe(Architecture(preset), cases, epochs, seed), _grids(grids)
+    recipe, own_grids = Recipe(Architecture(preset), cases, epochs, seed, only_feature), _grids(grids)
     workers = workers or os.cpu_count() or 1
     model = make_model(
         recipe, Path(out), own_grids=own_grids, device=_device(device), workers=workers, progress=progress

@@ -32,3 +32,21 @@ def vin(
         table.add_row(name, f"{score['mean_spearman_r']:.2f}", f"{score['mean_ndcg_r']:.2f}", f"{score['root']:.0%}")
     Console().print(table)
     typer.echo(f"Report: {out / 'report.html'}")
+
+
+@reproduce.command()
+def thesis(
+    out: Annotated[Path, Option(help="The folder for results.json and report.html.")],
+    quick: Annotated[bool, Option("--quick", help="Fewer seeds, snapshots and epochs: under five minutes.")] = False,
+    seed: Annotated[int, Option(min=0, help="Draws the snapshots and the networks.")] = 0,
+) -> None:
+    """The figures and tables of the thesis on calibrating, visualising and explaining the network."""
+    from gridlens.api.reproduce import reproduce_thesis
+
+    with progress_on_stderr() as progress:
+        results = reproduce_thesis(out, quick=quick, seed=seed, progress=progress)
+    for experiment in results["experiments"]:
+        typer.echo(experiment["title"])
+        for claim in experiment["claims"]:
+            typer.echo(f"  {'agrees ' if claim['agrees'] else 'differs'}  {claim['claim']}: {claim['measured']}")
+    typer.echo(f"Report: {out / 'report.html'}")

@@ -19,6 +19,7 @@ OwnGrids = Annotated[
 def train(
     out: Annotated[Path, Option(help="The folder for the samples, the checkpoint and model.safetensors.")],
     preset: Annotated[Literal["evidence", "thesis"], Option(help="The shipped network, or the thesis's.")] = "evidence",
+    only_feature: Annotated[str | None, Option(help="With the thesis's preset: the one feature to train on.")] = None,
     cases: Annotated[int, Option(min=1, help="How many grids to train on.")] = 5000,
     epochs: Annotated[int, Option(min=1)] = 10,
     seed: Seed = 0,
@@ -35,6 +36,7 @@ def train(
         model = train_network(
             out,
             preset=preset,
+            only_feature=only_feature,
             cases=cases,
             epochs=epochs,
             seed=seed,

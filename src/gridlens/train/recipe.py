@@ -19,6 +19,7 @@ from gridlens.progress import Progress
 from gridlens.train.dataset import graphs
 from gridlens.train.evaluation import calibrate_repairs
 from gridlens.train.loop import Schedule, bus_logits, fit_network
+from gridlens.train.one_feature import blind_to_all_but
 from gridlens.train.samples import Split
 
 _FORMAT = 1
@@ -32,6 +33,7 @@ class Recipe:
     cases: int
     epochs: int
     seed: int
+    only_feature: str | None = None
 
     @property
     def schedule(self) -> Schedule:
@@ -45,6 +47,10 @@ def make_model(
     recipe: Recipe, folder: Path, *, own_grids: Sequence[Grid], device: torch.device, workers: int, progress: Progress
 ) -> Model:
     """Work in `folder`, and take up whatever an earlier run of the same recipe left there."""
+    torch.manual_seed(recipe.seed)
+    network = Network(recipe.architecture).to(device)
+    if recipe.only_feature is not None:
+        blind_to_all_but(network, recipe.only_feature)
     _claim(folder, recipe, own_grids)
     preset, held_out = recipe.architecture.preset, max(recipe.cases // 10, 1)
     draw = partial(graphs, folder / "data", seed=recipe.seed, workers=workers, progress=progress)
@@ -54,8 +60,6 @@ def make_model(
         return draw(name, preset, count, own_grids=grids) + layouts
 
     training, validation = split("training", recipe.cases, own_grids), split("validation", held_out)
-    torch.manual_seed(recipe.seed)
-    network = Network(recipe.architecture).to(device)
     history = fit_network(network, training, validation, recipe.schedule, folder=folder, progress=progress)
     temperature = fit_temperature(*bus_logits(network, draw("calibration", preset, held_out, own_grids=())))
     card = {"cases": recipe.cases, "own_grids": len(own_grids), **asdict(recipe.schedule), "history": history}
@@ -67,7 +71,8 @@ def _claim(folder: Path, recipe: Recipe, own_grids: Sequence[Grid]) -> None:
     """Refuse to mix this run's samples and checkpoints with those of another recipe."""
     tables = (table for grid in own_grids for table in (grid.lines.from_bus, grid.lines.to_bus, grid.lines.length_km))
     grids = hashlib.sha256(b"".join(table.tobytes() for table in tables)).hexdigest()
-    text, path = to_json({"format": _FORMAT, **asdict(recipe), "own_grids": grids}), folder / "recipe.json"
+    options = {name: value for name, value in asdict(recipe).items() if value is not None}
+    text, path = to_json({"format": _FORMAT, **options, "own_grids": grids}), folder / "recipe.json"
     if path.is_file() and path.read_text(encoding="utf-8", errors="replace").split() != text.split():
         remedy = "Resume with the options in recipe.json, or choose another folder"
         raise InputError(Problem(str(folder), "this folder holds a run with other options", remedy))

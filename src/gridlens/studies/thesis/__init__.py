@@ -8,13 +8,17 @@ from typing import Any
 import numpy as np
 
 from gridlens.progress import Progress, silent
-from gridlens.studies.thesis import detection
+from gridlens.studies.thesis import calibration, detection, embeddings
 from gridlens.studies.thesis.bench import QUICK, Bench, Plan
 from gridlens.studies.thesis.result import Experiment
 
 __all__ = ["EXPERIMENTS", "QUICK", "Plan", "run_study"]
 
-EXPERIMENTS: tuple[Callable[[Bench], Experiment | list[Experiment]], ...] = (detection.run,)
+EXPERIMENTS: tuple[Callable[[Bench], Experiment | list[Experiment]], ...] = (
+    detection.run,
+    calibration.run,
+    embeddings.run,
+)
 
 
 def run_study(plan: Plan, progress: Progress = silent) -> dict[str, Any]:

@@ -1,0 +1,150 @@
+"""Pictures of what a layer of the network makes of each bus."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from gridlens.detect.findings import REPAIRED
+from gridlens.detect.model import Model, load_model
+from gridlens.detect.network import Network, Preset
+from gridlens.detect.survey import LARGEST_AREA
+from gridlens.errors import InputError, Problem
+from gridlens.explain.cloud import Cloud, cloud_of
+from gridlens.explain.embeddings import METHODS, PERPLEXITY, Method, installed_methods, view
+from gridlens.grid.area import Area, find_areas
+from gridlens.grid.model import Flags, Grid
+from gridlens.grid.powerflow import NoPowerFlowError
+from gridlens.grid.readings import Readings
+from gridlens.io.files import quoted, read_text
+from gridlens.io.grids import read_grid
+from gridlens.io.meters import read_meters
+from gridlens.io.output import PathArg, to_json, write_files
+from gridlens.io.table import TableSource
+from gridlens.progress import Progress, silent
+
+FORMAT = 1
+
+_MOST_SAMPLES = 30
+_USUAL_POINTS = 1500
+_MOST_POINTS = 10_000
+_STEPS_PER_STRETCH = 96
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class EmbeddingResult:
+    _grid: Grid
+    _document: dict[str, Any]
+    _inputs: tuple[Path, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The content of embeddings.json. Points go through `names` once for each sample."""
+        return {"format": FORMAT} | self._document
+
+    def save(self, folder: PathArg) -> Path:
+        """Write embeddings.json and report.html, both or neither."""
+        from gridlens.report.embeddings import embedding_page
+
+        files = {"embeddings.json": to_json(self.to_dict()), "report.html": embedding_page(self._document, self._grid)}
+        return write_files(folder, files, inputs=self._inputs)
+
+
+def embed(
+    grid: Any,
+    meters: TableSource,
+    *,
+    model: Model | PathArg | None = None,
+    layer: int | None = None,
+    methods: Sequence[Method] = (),
+    perplexities: Sequence[int] = (PERPLEXITY,),
+    untrained: bool = False,
+    bus: str | None = None,
+    truth: PathArg | None = None,
+    samples: int | None = None,
+    seed: int = 0,
+    progress: Progress = silent,
+    **reading: Any,
+) -> EmbeddingResult:
+    """Project a layer, by default the last, for the area of `bus`, by default the area with the most meters.
+
+    `untrained` adds the same network with random weights. Buses are labelled by a `truth` file from `simulate_grid`,
+    or else by the network's own answer. `reading` takes `check`'s `timezone`, `columns`, `meter_map` and `crs`.
+    """
+    loaded = load_model(model)
+    architecture = loaded.network.architecture
+    layer = architecture.layers if layer is None else layer
+    for method in set(methods) - set(METHODS):
+        raise InputError(Problem(f"method {method!r}", "there is no such method", f"Choose from {', '.join(METHODS)}"))
+    if not 0 <= layer <= architecture.layers:
+        raise InputError(Problem(f"layer {layer}", "there is no such layer", f"Choose 0 to {architecture.layers}"))
+    if min(perplexities, default=0) < 2:
+        raise InputError(Problem("perplexity", "it counts neighbours", "Choose 2 or more"))
+    grid_file = read_grid(grid, crs=reading.pop("crs", None))
+    cloud = _cloud(grid_file.grid, read_meters(meters, grid_file.grid, **reading), architecture.preset, bus, samples)
+    with torch.no_grad():
+        answers = [loaded.node_probability(loaded.network(*graph.inputs), graph)[1:] for graph in cloud.graphs]
+    labels = np.concatenate(answers) >= REPAIRED if truth is None else _true_labels(Path(truth), cloud)
+
+    states = {"trained": cloud.states(loaded.network, layer)}
+    if untrained:
+        with torch.random.fork_rng():
+            torch.manual_seed(seed)
+            states["untrained"] = cloud.states(Network(architecture), layer)
+    wanted = [
+        (name, method, perplexity)
+        for name, perplexity, method in product(states, perplexities, methods or installed_methods())
+        if method != "pca" or perplexity == perplexities[0]
+    ]
+    views = []
+    for done, (name, method, perplexity) in enumerate(wanted, 1):
+        views.append({"network": name} | view(states[name], cloud.node, labels, method, perplexity, seed))
+        progress("Projecting", done, len(wanted))
+    document = {"preset": architecture.preset, "layer": layer, "samples": len(cloud.graphs)}
+    document |= {"labels": "network" if truth is None else "truth", **cloud.describe(labels), "views": views}
+    paths = [Path(source) for source in (meters, model, truth, *reading.values()) if isinstance(source, str | PathLike)]
+    return EmbeddingResult(grid_file.grid, document, (*grid_file.inputs, *paths))
+
+
+def _cloud(grid: Grid, readings: Readings, preset: Preset, bus: str | None, samples: int | None) -> Cloud:
+    area = _area(grid, readings, bus)
+    if samples is None:
+        stretches = len(readings.time) // (1 if preset == "thesis" else _STEPS_PER_STRETCH)
+        samples = max(1, min(_MOST_SAMPLES, stretches, _USUAL_POINTS // area.size))
+    if not 1 <= samples <= _MOST_POINTS // area.size:
+        raise InputError(Problem("samples", f"{samples} are out of range", f"Choose 1 to {_MOST_POINTS // area.size}"))
+    try:
+        cloud = cloud_of(grid, area, readings, preset, samples)
+    except NoPowerFlowError as error:
+        raise InputError(Problem(readings.source, str(error), "Check the units of power and length")) from error
+    if len(cloud.node) < 8:
+        message = "there is too little data to embed: too few instants have power and voltage from several meters"
+        raise InputError(Problem(readings.source, message, "Give more readings, or ask for fewer samples"))
+    return cloud
+
+
+def _area(grid: Grid, readings: Readings, bus: str | None) -> Area:
+    rows = readings.bus if bus is None else np.flatnonzero(grid.buses.name == bus)
+    areas = [area for area in find_areas(grid) if area.size <= LARGEST_AREA and (area.node_of_bus[rows] >= 0).any()]
+    if not areas:
+        source = "the meters" if bus is None else f"bus {quoted(bus)}"
+        message = f"not in any supplied low-voltage area of up to {LARGEST_AREA:,} buses"
+        raise InputError(Problem(source, message, "Name a bus as `gridlens check` lists it"))
+    return max(areas, key=lambda area: np.sum(area.node_of_bus[rows] >= 0))
+
+
+def _true_labels(path: Path, cloud: Cloud) -> Flags:
+    text = read_text(path, 2**24)
+    try:
+        names = {str(name) for error in json.loads(text)["errors"] for name in error.get("buses", ())}
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        remedy = "Give the truth.json that `gridlens simulate grid` wrote"
+        raise InputError(Problem(str(path), "this is not a list of planted errors", remedy)) from error
+    for name in sorted(names - set(cloud.grid.buses.name)):
+        raise InputError(Problem(str(path), f"the grid has no bus {quoted(name)}", "Give the truth of this grid"))
+    return np.isin(cloud.node, cloud.area.node_of_bus[np.isin(cloud.grid.buses.name, list(names))])
