@@ -1,10 +1,17 @@
 import copy
+import random
+import re
+from contextlib import suppress
 
 import numpy as np
 import pandapower as pp
 import pandas as pd
 import pytest
 
+from gridlens.errors import InputError
+from gridlens.grid.area import find_areas
+from gridlens.grid.edits import MoveCustomer, Reconnect, ScaleResistance, SetSwitch, SetTap
+from gridlens.grid.powerflow import power_flow
 from gridlens.io.pandapower import read_pandapower
 
 
@@ -58,3 +65,58 @@ def meter_table():
             "v_volt": rng.normal(230, 2, 24).round(1),
         }
     )
+
+
+@pytest.fixture(scope="session")
+def solve():
+    """Each low-voltage bus's voltage to neutral, by gridlens's own power flow on the model's own loads."""
+
+    def solve(grid):
+        volts = {}
+        for area in find_areas(grid):
+            node = area.node_of_bus[grid.customers.bus]
+            p_kw = np.bincount(node[node >= 0], grid.customers.p_kw[node >= 0], area.size)[:, None]
+            at_node = np.abs(power_flow(area, p_kw, 0 * p_kw, grid.sources.vm_pu[:1]))[:, 0]
+            volts |= {name: at_node[i] for name, i in zip(grid.buses.name, area.node_of_bus, strict=True) if i >= 0}
+        return volts
+
+    return solve
+
+
+@pytest.fixture(scope="session")
+def every_edit():
+    """One edit of each kind but SetPhase, for a grid with the names that the formats' small models share."""
+
+    def every_edit(grid, switch):
+        def row(table, name):
+            return getattr(grid, table).name.tolist().index(name)
+
+        return [
+            Reconnect(row("lines", "L3"), row("buses", "B2"), row("buses", "B1"), 0.09),
+            ScaleResistance(row("lines", "L3"), 2.5),
+            ScaleResistance(row("lines", "L1"), 1.5),
+            SetSwitch(row("switches", switch), True),
+            MoveCustomer(row("customers", "H2"), row("buses", "B3")),
+            SetTap(0, -2),
+        ]
+
+    return every_edit
+
+
+@pytest.fixture(scope="session")
+def fuzz():
+    """Damage a file over and over. Reading it, and writing what was read, may fail only with an InputError."""
+    scraps = ["", "\n", " ", "=", ".", "0", "-1", "1e308", "nan", "x", "[", "]", '"', "null", "[]", "{}", "é", "9" * 30]
+
+    def fuzz(path, read, rounds=150):
+        original, rng = re.split(r"([\w.#-]+)", path.read_text()), random.Random(0)
+        for _ in range(rounds):
+            words = list(original)
+            for _ in range(rng.randint(1, 2)):
+                at = rng.randrange(1, len(words), 2) - (rng.random() < 0.1)
+                words[at] = rng.choice([rng.choice(scraps), rng.choice(original[1::2])])
+            path.write_text("".join(words), encoding="utf-8")
+            with suppress(InputError):
+                read()
+
+    return fuzz

@@ -33,7 +33,12 @@ def _changes(layers: Mapping[str, Layer], draft: Draft, before: Grid, after: Gri
                     values = [old[column], new[column]]
                     if column in NUMBERS:
                         values = [float(f"{value / factor_of(table, column):.9g}") for value in values]
-                    yield [plural, row["name"], header_of(table, column) or column, *values]
+                    yield [
+                        "loads" if kind == "customer" else plural,
+                        row["name"],
+                        header_of(table, column) or column,
+                        *values,
+                    ]
 
 
 def _cells(grid: Grid, plural: str, i: int, columns: Sequence[str], row: Mapping[str, Any]) -> dict[str, Any]:

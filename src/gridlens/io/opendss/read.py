@@ -114,17 +114,17 @@ class _Circuit:
             return
         self._open_ends("line", key, buses, common)
         count, length, unit = self.element.NumConductors(), lines.Length(), lines.Units()
-        nodes = np.array(self.element.NodeOrder()[:count])
+        nodes = np.reshape(self.element.NodeOrder(), (2, count))
         matrices = {
             name: np.reshape(read(), (count, count))
             for name, read in (("r", lines.RMatrix), ("x", lines.XMatrix), ("c", lines.CMatrix))
         }
-        neutral = (nodes < 1) | (nodes > 3)
+        neutral = (nodes[0] < 1) | (nodes[0] > 3)
         if neutral.all():
             self.draft.note("Left out lines that carry no phase", common["name"])
             return
         z_ohm, z0_ohm = sequence_values(
-            length * (matrices["r"] + 1j * matrices["x"]), neutral, earthed=self.earthed or 0 in nodes
+            length * (matrices["r"] + 1j * matrices["x"]), neutral, earthed=self.earthed or not nodes[:, neutral].any()
         )
         c_nf = sequence_values(length * matrices["c"][~neutral][:, ~neutral], neutral[~neutral])[0].real
         if not unit and lines.LineCode():
