@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from gridlens.api.vessels import simulate_vessels
     from gridlens.community.alarms.alarm import Alarm
     from gridlens.detect.findings import Finding
+    from gridlens.train.explanation_loss import ExplanationTerms
 
 # Loaded on first use, so that `gridlens --help` and the community commands never import torch.
 _HOME_OF: dict[str, str] = {
@@ -31,6 +32,7 @@ _HOME_OF: dict[str, str] = {
     "CommunityModel": "gridlens.api.community",
     "EmbeddingResult": "gridlens.api.embedding",
     "ExplainResult": "gridlens.api.explain",
+    "ExplanationTerms": "gridlens.train.explanation_loss",
     "Finding": "gridlens.detect.findings",
     "Monitor": "gridlens.api.community_monitor",
     "calibrate_findings": "gridlens.api.calibration",
@@ -58,6 +60,7 @@ __all__ = [
     "CommunityModel",
     "EmbeddingResult",
     "ExplainResult",
+    "ExplanationTerms",
     "Finding",
     "GridlensError",
     "InputError",

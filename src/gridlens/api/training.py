@@ -1,20 +1,23 @@
 """Training and evaluating the graph network."""
 
+import hashlib
 import os
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args, get_type_hints
 
 import torch
 
 from gridlens.detect.model import Model, load_model
 from gridlens.detect.network import Architecture, Preset
-from gridlens.errors import InputError, Problem
+from gridlens.errors import InputError, Problem, check_ranges
 from gridlens.grid.model import Grid
 from gridlens.io.grids import read_grid
 from gridlens.io.output import PathArg, to_json, write_files
 from gridlens.progress import Progress, silent
 from gridlens.train.evaluation import evaluate_model
+from gridlens.train.explanation_loss import ExplanationTerms
 from gridlens.train.recipe import Recipe, make_model
 from gridlens.train.scenarios import SETTINGS
 
@@ -22,7 +25,11 @@ from gridlens.train.scenarios import SETTINGS
 def train_network(
     out: PathArg,
     *,
-    preset: Preset = "evidence",
+    preset: Preset | None = None,
+    layers: int | None = None,
+    activation: str | None = None,
+    start: Model | PathArg | None = None,
+    explanation: ExplanationTerms | None = None,
     only_feature: str | None = None,
     cases: int = 5000,
     epochs: int = 10,
@@ -36,11 +43,25 @@ def train_network(
 
     A run that was stopped resumes when it is started again with the same `out`. Half of the training cases are
     simulated on `grids`, if any are given. `device` defaults to a GPU where there is one.
+
+    The network is the `evidence` preset with 3 layers and `relu`, unless told otherwise, or else that of `start`,
+    whose weights are then fine-tuned. `explanation` adds terms for explainability to the loss.
     """
-    recipe, own_grids = Recipe(Architecture(preset), cases, epochs, seed, only_feature), _grids(grids)
+    trained, target = None if start is None else load_model(start), Path(out, "model.safetensors").resolve()
+    if isinstance(start, str | os.PathLike) and Path(start).resolve() in (target.parent, target):
+        raise InputError(Problem(str(out), "this would replace the model to start from", "Choose another folder"))
+    architecture = _architecture(trained, preset=preset, layers=layers, activation=activation)
+    digest = hashlib.sha256(trained.to_bytes()).hexdigest() if trained else None
+    recipe, own_grids = Recipe(architecture, cases, epochs, seed, only_feature, explanation, digest), _grids(grids)
     workers = workers or os.cpu_count() or 1
     model = make_model(
-        recipe, Path(out), own_grids=own_grids, device=_device(device), workers=workers, progress=progress
+        recipe,
+        Path(out),
+        own_grids=own_grids,
+        device=_device(device),
+        workers=workers,
+        progress=progress,
+        start=trained,
     )
     write_files(out, {"model.safetensors": model.to_bytes()})
     return model
@@ -70,6 +91,20 @@ def evaluate_network(
     if out is not None:
         write_files(out, {"evaluation.json": to_json(result)})
     return result
+
+
+def _architecture(start: Model | None, **options: Any) -> Architecture:
+    given = {name: value for name, value in options.items() if value is not None}
+    architecture = replace(start.network.architecture if start else Architecture(), **given)
+    if start and architecture != start.network.architecture:
+        raise InputError(Problem(", ".join(given), "the model to start from has another shape", "Leave this out"))
+    check_ranges(layers=(architecture.layers, 1, 8))
+    for name in ("preset", "activation"):
+        if (value := getattr(architecture, name)) not in (known := get_args(get_type_hints(Architecture)[name])):
+            raise InputError(
+                Problem(f"{name} {value!r}", f"there is no such {name}", f"Choose from {', '.join(known)}")
+            )
+    return architecture
 
 
 def _grids(sources: Iterable[Any]) -> list[Grid]:

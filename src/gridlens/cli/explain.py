@@ -71,9 +71,8 @@ def evaluate_explainers(
     with progress_on_stderr() as progress:
         result = evaluate_explainers(model, methods=methods or (), grids=grids or (), progress=progress, **options)
     rows = [
-        [method, *(f"{by[group]['characterization']:.2f}" if by[group] else "" for group in GROUPS)]
-        + [f"{by['ms_per_bus']:.2f}"]
-        for method, by in result["methods"].items()
+        [name, *(f"{by[key]['characterization']:.2f}" if by[key] else "" for key in GROUPS), f"{by['ms_per_bus']:.2f}"]
+        for name, by in result["methods"].items()
     ]
     _print_table(["Characterization", *GROUPS, "ms/bus"], rows)
     counts = [[name, str(count), CATEGORIES[name]] for name, count in result["categories"].items()]
@@ -90,8 +89,13 @@ def _print_explanations(document: dict[str, Any], seconds: float) -> None:
         typer.echo("The network flags no bus. Name one with --bus to see why it passes.")
         return
     rows = [
-        [entry["bus"], percent(entry["gnn_probability"]), next(iter(entry["lines"]), ""), " ".join(entry["buses"])]
-        + ["caution: unsteady" * entry["caution"]]
+        [
+            entry["bus"],
+            percent(entry["gnn_probability"]),
+            next(iter(entry["lines"]), ""),
+            " ".join(entry["buses"]),
+            "caution: unsteady" * entry["caution"],
+        ]
         for entry in entries[:_MOST_ROWS]
     ]
     _print_table(["Bus", "Network", "Top line", "Buses that matter", ""], rows)

@@ -1,7 +1,7 @@
 """`gridlens train`, `gridlens evaluate` and `gridlens simulate grid`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Option
@@ -15,10 +15,20 @@ OwnGrids = Annotated[
 ]
 
 
+def _explaining(text: str) -> Any:
+    return Option(help=text, rich_help_panel="Training for explainability")
+
+
 @app.command()
 def train(
     out: Annotated[Path, Option(help="The folder for the samples, the checkpoint and model.safetensors.")],
-    preset: Annotated[Literal["evidence", "thesis"], Option(help="The shipped network, or the thesis's.")] = "evidence",
+    preset: Annotated[
+        Literal["evidence", "thesis"] | None,
+        Option(help="The shipped network, or the thesis's.", show_default="evidence"),
+    ] = None,
+    layers: Annotated[int | None, Option(help="Attention layers.", show_default="3")] = None,
+    activation: Annotated[str | None, Option(help="relu, leaky_relu, elu or tanh.", show_default="relu")] = None,
+    start: Annotated[Path | None, Option(help="A trained model to fine-tune.")] = None,
     only_feature: Annotated[str | None, Option(help="With the thesis's preset: the one feature to train on.")] = None,
     cases: Annotated[int, Option(min=1, help="How many grids to train on.")] = 5000,
     epochs: Annotated[int, Option(min=1)] = 10,
@@ -28,14 +38,28 @@ def train(
     workers: Annotated[
         int | None, Option(min=1, help="Processes that generate grids.", show_default="all cores")
     ] = None,
+    alpha: Annotated[float, _explaining("The weight, -1 to 1, of one less the characterization.")] = 0.0,
+    plus_weight: Annotated[float, _explaining("The share of fidelity+ in the characterization.")] = 0.5,
+    learn_weights: Annotated[bool, _explaining("Train those two weights too.")] = False,
+    form: Annotated[
+        Literal["smooth", "indicator"], _explaining("The thesis's indicator form gives the network no gradient.")
+    ] = "smooth",
+    sparsity: Annotated[float, _explaining("The weight of the explanations' size.")] = 0.0,
+    consistency: Annotated[float, _explaining("The weight of their change under small changes of input.")] = 0.0,
 ) -> None:
     """Train and calibrate the network on generated grids. Run it again to resume."""
     from gridlens.api.training import train_network
+    from gridlens.train.explanation_loss import ExplanationTerms
 
+    terms = ExplanationTerms(alpha, plus_weight, learn_weights, form, sparsity, consistency)
     with progress_on_stderr() as progress:
         model = train_network(
             out,
             preset=preset,
+            layers=layers,
+            activation=activation,
+            start=start,
+            explanation=terms if alpha or learn_weights or sparsity or consistency else None,
             only_feature=only_feature,
             cases=cases,
             epochs=epochs,

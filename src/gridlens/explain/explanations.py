@@ -21,7 +21,7 @@ NOTHING = -1
 
 
 class Ranking(NamedTuple):
-    """Explained bus by place. A row's weights fall from 1, and `NOTHING` fills up its `index`."""
+    """Explained bus by place. Weights are relative to the top bus or line, and `NOTHING` fills up its `index`."""
 
     index: Ints
     weight: Floats
@@ -79,7 +79,8 @@ def explain_buses(
         progress(f"Explaining ({method})", done := done + len(fields), len(buses))
         started = time.process_time()
     flagged, necessary, sufficient, *ranked = (torch.cat(column).numpy() for column in zip(*parts, strict=True))
-    nodes, lines, links = map(Ranking, ranked[::2], ranked[1::2])
+    tops = (np.maximum(ranked[part][:, :1], np.finfo(np.float32).tiny) for part in (1, 3, 3))
+    nodes, lines, links = map(Ranking, ranked[::2], map(np.divide, ranked[1::2], tops))
     return Explanations(buses, flagged, nodes, lines, links, necessary, sufficient, seconds)
 
 
@@ -106,4 +107,4 @@ def _ranking(index: Tensor, weight: Tensor, owner: Tensor, owners: int, size: in
     place = ranks(weight, owner)
     indices, weights = torch.full((owners, size), NOTHING), torch.zeros(owners, size)
     indices[owner, place], weights[owner, place] = index, weight
-    return indices, weights / weights[:, :1].clamp(min=float(np.finfo(np.float32).tiny))
+    return indices, weights

@@ -11,7 +11,7 @@ from gridlens.report.drawing import GridDrawing, Trace, plan
 from gridlens.report.page import figure, render
 
 _MOST_PICTURES = 40
-_LEAST_DRAWN = 0.03
+_LEAST_DRAWN = 0.1
 _RING = {"color": palette.PURPLE, "width": 3}
 _CONTEXT = 4.0
 """The grid is drawn this many times as far as the view reaches, to fill a wide page and allow some panning."""

@@ -5,6 +5,7 @@ from typing import Literal, get_args
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import softplus
 from torch_geometric.utils import scatter
 
 from gridlens.detect.graph import Graph
@@ -20,7 +21,6 @@ from gridlens.train.loop import batch_loss
 
 Form = Literal["smooth", "indicator"]
 
-_MARGIN = 1.0
 _TINY = 1e-12
 _RANGES = {"alpha": (-1, 1), "plus_weight": (0, 1), "sparsity": (0, 1e3), "consistency": (0, 1e3), "share": (1e-3, 1)}
 
@@ -31,7 +31,7 @@ class ExplanationTerms:
 
     `alpha` weighs one less the characterization, in which fidelity+ has `plus_weight`; `learnable` trains both. The
     `indicator` form is eq. 26 as written: it counts changed answers, so it has no gradient for the network. The
-    `smooth` form counts by sigmoids. Each step explains a random `share` of the buses.
+    `smooth` form is the cross-entropy of the same two events. Each step explains a random `share` of the buses.
     """
 
     alpha: float = 0.0
@@ -81,22 +81,23 @@ class ExplanationLoss(nn.Module):
         weight = gradient(run if shaped else quick, fields.x, differentiable=shaped).row_weight
         penalty = weight.new_zeros(())
         if terms.alpha or terms.learnable:
-            score = self._characterization(run, quick.flagged, heaviest(weight.detach(), fields.owner, MASK_SIZE))
-            penalty = penalty + self.alpha * (1 - score)
+            chosen = heaviest(weight.detach(), fields.owner, MASK_SIZE)
+            penalty = penalty + self.alpha * self._shortfall(run, quick.flagged, chosen)
         if terms.sparsity:
             penalty = penalty + terms.sparsity * mask_mass(run, weight)
         if terms.consistency:
             penalty = penalty + terms.consistency * inconsistency(run, weight, generator)
         return penalty
 
-    def _characterization(self, run: FieldNetwork, flagged: Tensor, chosen: Tensor) -> Tensor:
+    def _shortfall(self, run: FieldNetwork, flagged: Tensor, chosen: Tensor) -> Tensor:
+        """One less the characterization, or its smooth stand-in."""
         if self.terms.form == "indicator":
             with torch.no_grad():
-                plus, minus = (((logits >= 0) != flagged).float() for logits in masked_logits(run, chosen))
-        else:
-            sign = 1 - 2.0 * flagged
-            plus, minus = (torch.sigmoid(sign * logits / _MARGIN) for logits in masked_logits(run, chosen))
-        return characterization(plus.mean(), minus.mean(), self.plus_weight)
+                plus, minus = (((logits >= 0) != flagged).float().mean() for logits in masked_logits(run, chosen))
+            return 1 - characterization(plus, minus, self.plus_weight)
+        # Sigmoids in place of the indicators would be flat at the confident answers, which are nearly all.
+        without, only = ((2.0 * flagged - 1) * logits for logits in masked_logits(run, chosen))
+        return (self.plus_weight * softplus(without) + (1 - self.plus_weight) * softplus(-only)).mean()
 
 
 def mask_mass(run: FieldNetwork, weight: Tensor) -> Tensor:

@@ -18,7 +18,8 @@ from gridlens.io.output import to_json, write_files
 from gridlens.progress import Progress
 from gridlens.train.dataset import graphs
 from gridlens.train.evaluation import calibrate_repairs
-from gridlens.train.loop import Schedule, bus_logits, fit_network
+from gridlens.train.explanation_loss import ExplanationLoss, ExplanationTerms
+from gridlens.train.loop import Loss, Schedule, batch_loss, bus_logits, fit_network
 from gridlens.train.one_feature import blind_to_all_but
 from gridlens.train.samples import Split
 
@@ -27,16 +28,23 @@ _FORMAT = 1
 
 @dataclass(frozen=True, slots=True)
 class Recipe:
-    """`cases` grids are trained on; validation and calibration each take a tenth as many more."""
+    """`cases` grids are trained on; validation and calibration each take a tenth as many more.
+
+    `start` is the digest of the trained model that is fine-tuned, if there is one.
+    """
 
     architecture: Architecture
     cases: int
     epochs: int
     seed: int
     only_feature: str | None = None
+    explanation: ExplanationTerms | None = None
+    start: str | None = None
 
     @property
     def schedule(self) -> Schedule:
+        if self.start is not None:
+            return Schedule(self.epochs, batch_size=4, learning_rate=0.002, seed=self.seed)
         if self.architecture.preset == "thesis":
             # The thesis's batches of 200 need its 1000 epochs; with batches of 4, a few epochs are enough.
             return Schedule(self.epochs, batch_size=4, learning_rate=0.0026, rmsprop=True, seed=self.seed)
@@ -44,11 +52,20 @@ class Recipe:
 
 
 def make_model(
-    recipe: Recipe, folder: Path, *, own_grids: Sequence[Grid], device: torch.device, workers: int, progress: Progress
+    recipe: Recipe,
+    folder: Path,
+    *,
+    own_grids: Sequence[Grid],
+    device: torch.device,
+    workers: int,
+    progress: Progress,
+    start: Model | None = None,
 ) -> Model:
     """Work in `folder`, and take up whatever an earlier run of the same recipe left there."""
     torch.manual_seed(recipe.seed)
     network = Network(recipe.architecture).to(device)
+    if start is not None:
+        network.load_state_dict(start.network.state_dict())
     if recipe.only_feature is not None:
         blind_to_all_but(network, recipe.only_feature)
     _claim(folder, recipe, own_grids)
@@ -60,9 +77,14 @@ def make_model(
         return draw(name, preset, count, own_grids=grids) + layouts
 
     training, validation = split("training", recipe.cases, own_grids), split("validation", held_out)
-    history = fit_network(network, training, validation, recipe.schedule, folder=folder, progress=progress)
+    loss: Loss = ExplanationLoss(recipe.explanation).to(device) if recipe.explanation else batch_loss
+    history = fit_network(network, training, validation, recipe.schedule, folder=folder, progress=progress, loss=loss)
     temperature = fit_temperature(*bus_logits(network, draw("calibration", preset, held_out, own_grids=())))
     card = {"cases": recipe.cases, "own_grids": len(own_grids), **asdict(recipe.schedule), "history": history}
+    if isinstance(loss, ExplanationLoss):
+        card["explanation"] = asdict(loss.terms) | loss.weights()
+    if recipe.start is not None:
+        card["start"] = recipe.start
     model = Model(network.cpu(), temperature, card=card)
     return replace(model, repairs=calibrate_repairs(model, held_out, seed=recipe.seed, progress=progress))
 
