@@ -55,13 +55,7 @@ class CommunityModel:
         rows older than `keep_days`, which bounds the memory; alarms are kept.
         """
         telemetry = None if live is None else self._read(live, "the live data")
-        interval = pd.Timedelta(interval or (telemetry and telemetry.interval) or self.interval)
-        if interval > self.guard.step:
-            if telemetry and (telemetry.table.index.to_series().diff() <= self.guard.step).any():
-                interval = self.interval
-            else:
-                message = f"its rows are {interval} apart, but the model was fitted on steps of {self.guard.step}"
-                raise InputError(Problem("the live data", message, "Fit on history with the same interval"))
+        interval = self._live_interval(telemetry) if interval is None else _duration(interval, self.guard.step)
         monitor = Monitor(
             self.guard, self.structure, interval, pd.Timedelta(days=keep_days), self.inputs + _paths(live)
         )
@@ -76,6 +70,8 @@ class CommunityModel:
         """
         if component not in get_args(Part):
             raise InputError(Problem("component", f"{quoted(component)} is unknown", f"Use {listing(get_args(Part))}"))
+        if system is None and not (component == "meter" and self.config.grid):
+            raise InputError(Problem("system", f"the community has no {component} of its own", "Name the home"))
         telemetry = self._read(rows, "the rows")
         columns = self.config.home(system).channels.values() if system else [self.config.grid or ""]
         steps = _steps(telemetry, self.guard.step)
@@ -110,6 +106,17 @@ class CommunityModel:
         document = {"alarms": self.guard.model_dump(), "network": network, "interval_s": self.interval.total_seconds()}
         path = Path(path)
         return write_files(path.parent, {path.name: model_file.pack(document, arrays)}, inputs=self.inputs) / path.name
+
+    def _live_interval(self, live: Telemetry | None) -> pd.Timedelta:
+        if live is None or live.interval is None:
+            return self.interval
+        if live.interval <= self.guard.step:
+            return live.interval
+        if (live.table.index.to_series().diff() <= self.guard.step).any():
+            return self.interval
+        apart, step = (f"{span.total_seconds() / 60:g} minutes" for span in (live.interval, self.guard.step))
+        message = f"its rows are {apart} apart, but the model works in steps of {step}"
+        raise InputError(Problem(live.source, message, "Fit on a history with the same interval"))
 
     def _read(self, source: TableSource, name: str) -> Telemetry:
         return read_telemetry(source, self.config, name, self.guard.columns)
@@ -168,6 +175,14 @@ def demo(out: PathArg, *, progress: Progress = silent) -> Monitor:
     monitor = model.monitor(community.telemetry("2025-05-01", 90, faults=faults))
     monitor.save(out)
     return monitor
+
+
+def _duration(text: str | pd.Timedelta, longest: pd.Timedelta) -> pd.Timedelta:
+    duration = pd.to_timedelta(text, errors="coerce")
+    if not pd.Timedelta(milliseconds=1) <= duration <= longest:
+        message = f"{quoted(text)} is not a length of time up to the model's step"
+        raise InputError(Problem("interval", message, 'Give one such as "5min"'))
+    return duration
 
 
 def _steps(telemetry: Telemetry, step: pd.Timedelta) -> pd.DataFrame:

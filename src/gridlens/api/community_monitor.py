@@ -12,7 +12,8 @@ from gridlens.community.alarms.guard import Guard
 from gridlens.community.alarms.watch import Watch
 from gridlens.community.structure import Structure
 from gridlens.community.telemetry import Stepper, Telemetry, read_telemetry
-from gridlens.io.files import counted
+from gridlens.errors import InputError, Problem
+from gridlens.io.files import counted, quoted
 from gridlens.io.output import PathArg, to_json, write_files
 from gridlens.io.table import TableSource
 
@@ -40,6 +41,9 @@ class Monitor:
         Rows for a step that is already complete are set aside. Pass the time as `now`, with rows or without, so
         that silence raises `no_data` at once and not only with the next row.
         """
+        clock = None if now is None else pd.to_datetime(now, utc=True, errors="coerce")
+        if clock is pd.NaT:
+            raise InputError(Problem("now", f"{quoted(now)} is not a time", "Give one such as 2025-06-01T12:00Z"))
         table = self._watch.table.iloc[:0]
         if rows is not None and not (isinstance(rows, pd.DataFrame) and rows.empty):
             if not isinstance(rows, Telemetry):
@@ -47,7 +51,7 @@ class Monitor:
             self._notes |= dict.fromkeys(rows.notes)
             table = self._guard.corrected(rows.table)
         self._vin = None
-        return self._watch.feed(*self._stepper.push(table, None if now is None else pd.to_datetime(now, utc=True)))
+        return self._watch.feed(*self._stepper.push(table, clock))
 
     @property
     def alarms(self) -> list[Alarm]:

@@ -40,7 +40,7 @@ def measure(mechanism: Mechanism, suspect: str | None, rows: Rows, during: slice
     expected, observed = mechanism.compare(rows, suspect)
     judged = np.flatnonzero(np.isfinite(expected + observed)[during]) + during.start
     latest = judged[-max(len(judged) // 3, 5) :]
-    size = change(expected[latest], observed[latest]) or 0.0
+    size = mechanism.size(expected[latest], observed[latest])
     energy_kwh = abs((change(expected[judged], observed[judged]) or 0.0) * np.nansum(expected[during])) * rows.step_h
     pairs = pd.DataFrame({"expected": expected, "observed": observed}, index=rows.time).dropna()
     daily = pairs.groupby(pairs.index.date).mean().round(4)

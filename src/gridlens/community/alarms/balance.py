@@ -74,7 +74,7 @@ class Balance(Mechanism):
         return np.tile(self.ladder, len(self.columns))
 
     def tolerance(self, rows: Rows, strangeness: Floats) -> Floats:
-        return self.slack * strangeness
+        return self.slack * (0.4 + strangeness)
 
     def _usable(self, rows: Rows) -> Flags:
         return np.ones(len(rows), bool)
@@ -106,7 +106,7 @@ class Balance(Mechanism):
         if error > 0.2 or np.abs(gains[:-1] - 1).max() > 0.35:
             raise StandDown("the meters do not add up in the history; a flow may be missing or in another unit")
         weights = (self.weights[0], *(gains[:-1] * self.weights[1:]).tolist())
-        return self.model_copy(update={"weights": weights, "offset_kw": float(gains[-1]), "slack": 1.5 * float(error)})
+        return self.model_copy(update={"weights": weights, "offset_kw": float(gains[-1]), "slack": float(error)})
 
 
 class HomeBalance(Balance):
@@ -168,4 +168,4 @@ class MeterSum(Balance):
         if not rows.config.grid or len(meters) < len(rows.config.systems):
             raise StandDown("it needs the community's `grid` column and that of every home")
         model = cls(system=None, columns=(rows.config.grid, *meters), weights=(1.0, *[-1.0] * len(meters)))
-        return model._corrected(rows, "rows with every meter").model_copy(update={"slack": 0.003})
+        return model._corrected(rows, "rows with every meter").model_copy(update={"slack": 0.001})

@@ -4,10 +4,12 @@ from typing import ClassVar, Literal, Self
 
 import numpy as np
 
-from gridlens.community.alarms.mechanism import Evidence, Mechanism, Part, StandDown, Stored, change, percent, require
+from gridlens.community.alarms.mechanism import Evidence, Mechanism, Part, StandDown, Stored, percent, require
 from gridlens.community.alarms.robust import regress, spread
 from gridlens.community.alarms.rows import IDLE_KW, Rows, lag
 from gridlens.grid.model import Flags, Floats
+
+_AGEING_PER_YEAR = 0.01
 
 
 class Gauge(Stored):
@@ -30,7 +32,7 @@ class Gauge(Stored):
             100 * rows.step_h / rated_kwh if rated_kwh else spread(rise) / max(spread(inputs[:, :4].sum(1) / 2), 1e-3)
         )
         weights = regress(inputs, rise, [per_kw / 2] * 4 + [0], [per_kw + 1e-3] * 4 + [0.1])
-        if not spread(rise - inputs @ weights) < 0.5 * spread(rise):
+        if not np.median(np.abs(rise - inputs @ weights)) < 0.4 * np.median(np.abs(rise)):
             raise StandDown("the state of charge does not follow the battery's power in the history")
         return cls(weights=tuple(weights))
 
@@ -57,13 +59,17 @@ class Capacity(Mechanism):
     system: str
     gauge: Gauge
     range_pct: tuple[float, float]
+    last_day: float = 0.0
+    wander: float = 0.0
+    """How far the capacity moved between weeks of the history, beyond noise. Real gauges do, with temperature."""
 
     title = "The battery holds its usual energy"
     part: ClassVar[Part] = "battery"
     quantity = "Discharge that the fall in charge should give, and gave"
     cost = "not stored"
-    ladder = (-0.045, -0.09, -0.18, -0.3)
-    row_cap = 1.5
+    ladder = (-0.04, -0.08, -0.15, -0.3)
+    row_cap = 2.0
+    min_persistence = 0.7  # what the gauge's rounding adds to one row, it takes from the next
 
     @classmethod
     def fit(cls, rows: Rows, system: str) -> Self:
@@ -73,7 +79,8 @@ class Capacity(Mechanism):
         if sum(gauge.weights[2:4]) <= 0:
             raise StandDown("the state of charge does not fall while the battery discharges")
         model = cls(system=system, gauge=gauge, range_pct=range_pct)
-        return model.accepted(rows)
+        model = model.accepted(rows)
+        return model.model_copy(update={"wander": _wander(*model.compare(rows, None), rows.day)})
 
     def evidence(self, rows: Rows) -> Evidence:
         held, delivered = self.compare(rows, None)
@@ -89,11 +96,30 @@ class Capacity(Mechanism):
         return f"the battery holds {percent(size)} less energy than it did"
 
     def accepted(self, rows: Rows) -> Self:
-        factor = 1 + (change(*self.compare(rows, None)) or 0.0)
-        return self.model_copy(update={"gauge": Gauge(weights=tuple(np.divide(self.gauge.weights, factor)))})
+        held, delivered = self.compare(rows, None)
+        require(np.isfinite(held + delivered), 15, "rows in which the battery discharges")
+        factor = max(1 + self.size(held, delivered), 0.01)
+        gauge = Gauge(weights=tuple(np.divide(self.gauge.weights, factor)))
+        return self.model_copy(update={"gauge": gauge, "last_day": float(rows.day[-1])})
 
     def tolerance(self, rows: Rows, strangeness: Floats) -> Floats:
-        return 0.04 * strangeness
+        ageing = _AGEING_PER_YEAR * np.maximum(rows.day - self.last_day, 0) / 365
+        return 0.05 * strangeness + 2.5 * self.wander + ageing
+
+
+def _wander(held: Floats, delivered: Floats, day: Floats) -> float:
+    """Noise differs between alternate days of a fortnight as much as between fortnights; a real change does not."""
+    known = np.isfinite(held + delivered)
+    half = ((day[known] - day[0]) // 14 * 2 + day[known] // 1 % 2).astype(int)
+    sums = [
+        np.bincount(half, values[known], 2 * (half.max(initial=0) // 2 + 1)).reshape(-1, 2)
+        for values in (held, delivered)
+    ]
+    enough = sums[0].min(axis=1) > 0.3 * sums[0].mean()
+    if enough.sum() < 3:
+        return 0.0
+    gains = sums[1][enough] / sums[0][enough]
+    return float(np.sqrt(max(gains.mean(axis=1).var(ddof=1) - np.mean(np.diff(gains) ** 2) / 4, 0)))
 
 
 def _discharging(rows: Rows, system: str, range_pct: tuple[float, float]) -> Flags:

@@ -8,9 +8,10 @@ from scipy.optimize import nnls
 
 from gridlens.community.alarms.balance import HomeBalance, MeterSum
 from gridlens.community.alarms.capacity import Capacity
-from gridlens.community.alarms.dispatch import Dispatch, Reserve
+from gridlens.community.alarms.dispatch import Dispatch
 from gridlens.community.alarms.habit import Habit
 from gridlens.community.alarms.mechanism import Evidence, StandDown, Stored, require
+from gridlens.community.alarms.reserve import Reserve
 from gridlens.community.alarms.robust import spread
 from gridlens.community.alarms.rows import Rows
 from gridlens.community.alarms.solar import PvNeighbours, PvOutage, PvWeather
@@ -48,7 +49,7 @@ class Check(Stored):
             mechanism=mechanism,
             noise_floor=floor,
             noise_share=share,
-            persistence=_persistence(z * np.sign(held_out.shifts[known, 0]), block),
+            persistence=max(_persistence(z * np.sign(held_out.shifts[known, 0]), block), mechanism.min_persistence),
             weeks_seen=tuple(np.unique(_week(rows)[known if known.any() else slice(None)]).tolist()),
             thresholds=(mechanism.threshold,) * len(mechanism.sizes),
         )
@@ -74,7 +75,7 @@ class Check(Stored):
         """Rows by changes: the capped log-likelihood ratio of that change against none, and its mean under that change."""
         noise = self.noise(evidence)[:, None]
         shift = evidence.shifts / noise
-        allowed = np.abs(shift) * self.slack(rows)[:, None] / np.abs(self.mechanism.sizes)
+        allowed = (self.slack(rows) * evidence.magnitude)[:, None] / noise
         excess = np.sign(shift) * evidence.residual[:, None] / noise - np.abs(shift) / 2 - allowed
         weight, cap = np.abs(shift) / self.persistence**2, self.mechanism.row_cap
         ratio = np.clip(weight * np.clip(excess, -3, 3 + np.abs(shift)), -cap, cap)
@@ -102,4 +103,4 @@ def _persistence(z: Floats, block: Ints) -> float:
     if not z.any():
         return 1.0
     sums = np.bincount(block - block[0], z)
-    return float(np.sqrt(max((sums**2).sum() / (z**2).sum() * min(np.mean(z**2) * 1.5, 1), 0.7)))
+    return float(np.sqrt((sums**2).sum() / (z**2).sum() * min(np.mean(z**2) * 1.5, 1)))

@@ -9,9 +9,10 @@ import pandas as pd
 from gridlens.community.alarms.balance import HomeBalance, MeterSum
 from gridlens.community.alarms.capacity import Capacity
 from gridlens.community.alarms.check import AnyMechanism, Check
-from gridlens.community.alarms.dispatch import Dispatch, Reserve
+from gridlens.community.alarms.dispatch import Dispatch
 from gridlens.community.alarms.habit import Habit
 from gridlens.community.alarms.mechanism import Evidence, Mechanism, Part, StandDown, Stored
+from gridlens.community.alarms.reserve import Reserve
 from gridlens.community.alarms.robust import peak
 from gridlens.community.alarms.roof import Roof
 from gridlens.community.alarms.rows import Rows

@@ -5,13 +5,13 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from pydantic import PositiveFloat, model_validator
+from pydantic import Field, PositiveFloat, model_validator
 
 from gridlens.community.alarms.balance import Balance, MeterSum
 from gridlens.community.alarms.check import Check
 from gridlens.community.alarms.fit import Unchecked, fit_checks
 from gridlens.community.alarms.history import drifts, vet
-from gridlens.community.alarms.mechanism import PART_OF, Part, StandDown, Stored, change
+from gridlens.community.alarms.mechanism import PART_OF, Part, StandDown, Stored
 from gridlens.community.alarms.rows import Rows
 from gridlens.community.config import CommunityConfig
 from gridlens.errors import InputError, Problem
@@ -29,7 +29,7 @@ class Guard(Stored):
     step_s: PositiveFloat
     checks: tuple[Check, ...] = ()
     unchecked: tuple[Unchecked, ...] = ()
-    gains: dict[str, PositiveFloat] = {}
+    gains: dict[str, PositiveFloat] = Field(default_factory=dict)
     notes: tuple[str, ...] = ()
 
     @model_validator(mode="after")
@@ -72,20 +72,22 @@ class Guard(Stored):
         remedy = f"Give {MIN_ACCEPT_DAYS} days or more since the change, in which the part was at work"
         if steps.notna().any(axis=1).sum() * rows.step_h < 24 * (MIN_ACCEPT_DAYS - 0.5):
             raise InputError(Problem(source, "there are too few rows to learn a new normal from", remedy))
-        try:
-            if system is None:
-                return self._without()._with(*fit_checks(rows, []))
-            guard = self.model_copy(update={"gains": self.gains | self._sensor_gains(rows, system, part)})
-            rows = Rows.of(guard.corrected(steps), self.step, self.config)
-            checks = [
-                check.model_copy(update={"mechanism": check.mechanism.accepted(rows)})
-                if (check.mechanism.system, check.mechanism.part) == (system, part)
-                else check
-                for check in self.checks
-            ]
-        except StandDown as reason:
-            raise InputError(Problem(source, f"cannot learn the new normal: {reason}", remedy)) from reason
-        return guard.model_copy(update={"checks": tuple(checks)})
+        if system is None:
+            return self._without()._with(*fit_checks(rows, []))
+        guard = self.model_copy(update={"gains": self.gains | self._sensor_gains(rows, system, part)})
+        rows = Rows.of(guard.corrected(steps), self.step, self.config)
+        own = [check for check in self.checks if (check.mechanism.system, check.mechanism.part) == (system, part)]
+        relearned, lost = [], []
+        for check in own:
+            try:
+                relearned.append(check.model_copy(update={"mechanism": check.mechanism.accepted(rows)}))
+            except StandDown as reason:
+                why = f"in the rows that were accepted, {reason}; join the home again on more"
+                lost.append(Unchecked(system=system, part=part, title=check.mechanism.title, reason=why))
+        if lost and not relearned:
+            raise InputError(Problem(source, "these rows do not show the part's new normal", remedy))
+        others = tuple(check for check in self.checks if check not in own)
+        return guard.model_copy(update={"checks": others})._with(relearned, lost)
 
     def _sensor_gains(self, rows: Rows, system: str, part: Part) -> dict[str, float]:
         """The correction for a sensor of this part that the other meters contradict, if there is one."""
@@ -94,7 +96,7 @@ class Guard(Stored):
             balance = check.mechanism
             if isinstance(balance, Balance) and set(own) & set(balance.columns):
                 column = balance.suspects(rows, check.noise(balance.evidence(rows)), 0)[0]
-                size = change(*balance.compare(rows, column)) or 0.0
+                size = balance.size(*balance.compare(rows, column))
                 if column in own and abs(size) > np.abs(balance.sizes).min() / 2 and size > -0.9:
                     return {column: self.gains.get(column, 1.0) / (1 + size)}
         return {}

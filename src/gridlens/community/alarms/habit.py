@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field
 
-from gridlens.community.alarms.mechanism import Evidence, Kind, Mechanism, Part, change, percent, require
+from gridlens.community.alarms.mechanism import Evidence, Kind, Mechanism, Part, percent, require
 from gridlens.community.alarms.robust import regress
 from gridlens.community.alarms.rows import IDLE_KW, Rows
 from gridlens.community.config import CommunityConfig
@@ -64,7 +64,7 @@ class Habit(Mechanism):
         return {config.systems[self.system].load or ""}
 
     def accepted(self, rows: Rows) -> Self:
-        shift = np.log(max(1 + (change(*self.compare(rows, None)) or 0.0), 0.01))
+        shift = np.log(max(1 + self.size(*self.compare(rows, None)), 0.01))
         return self.model_copy(update={"season": tuple((np.array(self.season) + shift).tolist())})
 
     def tolerance(self, rows: Rows, strangeness: Floats) -> Floats:

@@ -57,6 +57,7 @@ class Mechanism(Stored):
     threshold: ClassVar[float] = 14.0
     min_noise: ClassVar[float] = 0.01
     """Relative; a channel that an inverter computes from the others has no noise of its own."""
+    min_persistence: ClassVar[float] = 1.0
     daily: ClassVar[bool] = False
 
     def evidence(self, rows: Rows) -> Evidence:
@@ -66,6 +67,10 @@ class Mechanism(Stored):
     def compare(self, rows: Rows, suspect: str | None) -> tuple[Floats, Floats]:
         """Expected and observed power, in kW. The observed is NaN where the row cannot be judged."""
         raise NotImplementedError
+
+    def size(self, expected: Floats, observed: Floats) -> float:
+        """The relative change that these rows of `compare` show."""
+        return change(expected, observed) or 0.0
 
     def summary(self, size: float, suspect: str | None) -> str:
         raise NotImplementedError
@@ -84,7 +89,10 @@ class Mechanism(Stored):
         return np.array(self.ladder)
 
     def tolerance(self, rows: Rows, strangeness: Floats) -> Floats:
-        """The relative error allowed for on each row. `strangeness` is 0 in the history's seasons and 1 far from them."""
+        """The error allowed for, as a share of each row's magnitude.
+
+        `strangeness` is 0 in the history's seasons and 1 far from them.
+        """
         return 0 * strangeness
 
 

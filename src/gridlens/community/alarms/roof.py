@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from pydantic import Field
 from scipy.optimize import least_squares
 
 from gridlens.community.alarms.mechanism import Stored, require
@@ -44,7 +45,7 @@ class Roof(Stored):
     size_kw: float
     shape: tuple[float, float, float, float, float, float]
     most_kw: float
-    shade: dict[int, float] = {}
+    shade: dict[int, float] = Field(default_factory=dict)
 
     @classmethod
     def fit(cls, sky: Sky, pv_kw: Floats) -> Self:

@@ -123,4 +123,5 @@ class Rows:
     def _spare(self) -> tuple[Flags, Flags]:
         names = [name for name, home in self.config.systems.items() if home.pv and self.config.shares_surplus]
         surplus = np.array([self.surplus_kw(name) for name in names]).reshape(len(names), len(self))
-        return (surplus > -IDLE_KW).any(axis=0), np.isnan(surplus).any(axis=0)
+        dark = np.array([self.kw(name, "pv") < IDLE_KW for name in names], bool).reshape(surplus.shape)
+        return ((surplus > -IDLE_KW) & ~dark).any(axis=0), (np.isnan(surplus) & ~dark).any(axis=0)

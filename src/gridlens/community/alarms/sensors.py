@@ -10,7 +10,7 @@ from gridlens.community.alarms.rows import IDLE_KW, Rows, lag, trailing
 from gridlens.community.config import CommunityConfig
 from gridlens.grid.model import Flags, Floats
 
-_PATIENCE_H = {"silent": 6, "stuck": 12, "frozen": 6}
+_PATIENCE_H = {"silent": 6, "stuck": 12, "frozen": 3}
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,8 +52,9 @@ class Sensor:
     def _frozen(self, rows: Rows) -> Flags:
         """A state of charge may rest for weeks, but not while the battery covers most of what the home asks."""
         assert self.system is not None
+        exact = ~rows.may_share | bool(rows.config.systems[self.system].battery)
         flow, asked = (
-            np.nansum(trailing(np.abs(values), rows.per_day), axis=1) / rows.per_day
+            np.nansum(trailing(np.abs(values) * exact, rows.per_day), axis=1) / rows.per_day
             for values in (rows.battery_kw(self.system), rows.surplus_kw(self.system))
         )
         still = np.ptp(trailing(rows.soc_pct(self.system), rows.per_day), axis=1) == 0

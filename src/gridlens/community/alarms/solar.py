@@ -6,7 +6,7 @@ from typing import ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field, PositiveFloat
 
-from gridlens.community.alarms.mechanism import Evidence, Mechanism, Part, StandDown, Stored, change, percent, require
+from gridlens.community.alarms.mechanism import Evidence, Mechanism, Part, StandDown, Stored, percent, require
 from gridlens.community.alarms.robust import lower_median, peak, spread
 from gridlens.community.alarms.roof import Roof, Sky
 from gridlens.community.alarms.rows import Rows, trailing
@@ -77,14 +77,14 @@ class PvWeather(_Solar):
     def accepted(self, rows: Rows) -> Self:
         expected, observed = self.compare(rows, None)
         require(np.isfinite(observed), 20, "rows with daylight and PV")
-        return self.model_copy(update={"level": self.level * max(1 + (change(expected, observed) or 0.0), 0.01)})
+        return self.model_copy(update={"level": self.level * max(1 + self.size(expected, observed), 0.01)})
 
     def evidence(self, rows: Rows) -> Evidence:
         plain = super().evidence(rows)
         return replace(plain, magnitude=plain.magnitude * (1 + 1.5 * self._lowness(rows)))
 
     def tolerance(self, rows: Rows, strangeness: Floats) -> Floats:
-        return 0.12 * strangeness + self._lowness(rows) * (0.08 + 0.15 * strangeness)
+        return 0.12 * strangeness + 0.04 * self._lowness(rows)
 
     def _lowness(self, rows: Rows) -> Floats:
         """A low sun magnifies every error in tilt, shade and the share of beam."""
@@ -98,7 +98,7 @@ class PvNeighbours(PvWeather):
     """The neighbours' roofs correct the weather station by a median vote, which no single fault can carry upward."""
 
     name: Literal["pv_neighbours"] = "pv_neighbours"  # type: ignore[assignment]
-    peers: dict[str, Roof] = {}
+    peers: dict[str, Roof] = Field(default_factory=dict)
 
     title = "PV follows the neighbours'"
 

@@ -1,4 +1,4 @@
-"""All running sums of a watch, side by side, so that a row costs a few array operations however many homes there are."""
+"""All running sums of a watch side by side, so that a row costs a few array operations for any number of homes."""
 
 from collections.abc import Sequence
 
@@ -12,50 +12,61 @@ _CEILING = 2.0
 class Tally:
     """CUSUMs held between zero and a ceiling. One latches at its threshold and lets go when it is back at zero.
 
-    The way down is thus a CUSUM for recovery. Each sum belongs to one owner, which is on while any of its sums is.
+    The way down is thus a CUSUM for recovery. Each owner has a ladder of sums, as (size of the change, threshold).
+    It is on while a sum is latched that has half the largest size established or more: a large fault's repair
+    shows in days, where the faintest rung would need weeks.
 
-    >>> tally = Tally([[2.0]])
+    >>> tally = Tally([[(0.1, 2.0)]])
     >>> [(tally.add(row, np.array([step])), tally.on())[1] for row, step in enumerate([1, 1, -1, -1])]
     [[], [0], [0], []]
     """
 
-    def __init__(self, thresholds: Sequence[Sequence[float | None]]) -> None:
-        self.owner = np.repeat(np.arange(len(thresholds)), [len(own) for own in thresholds])
-        self.threshold = np.array([np.inf if h is None else h for own in thresholds for h in own])
-        self.level = np.zeros(len(self.owner))
-        self.latched = np.zeros(len(self.owner), bool)
-        self._listening = np.isfinite(self.threshold)
-        self._since = np.zeros(len(self.owner), int)
-        self._until = np.zeros(len(self.owner), int)
+    def __init__(self, ladders: Sequence[Sequence[tuple[float, float | None]]]) -> None:
+        self._owner = np.repeat(np.arange(len(ladders)), [len(ladder) for ladder in ladders])
+        self._size = np.abs([size for ladder in ladders for size, _ in ladder])
+        self._threshold = np.array([np.inf if h is None else h for ladder in ladders for _, h in ladder])
+        self._listening = np.isfinite(self._threshold)
+        self._level, self._latched = np.zeros(len(self._owner)), np.zeros(len(self._owner), bool)
+        self._since = np.zeros(len(self._owner), int)
+        self._established = np.zeros(len(ladders))
+        self._last_sign = np.zeros(len(ladders), int)
 
     def add(self, row: int, steps: Floats) -> bool:
         """Whether any sum has latched or let go."""
-        np.putmask(self._since, self.level == 0, row)
-        self.level = np.where(
-            self._listening, np.minimum(np.maximum(self.level + steps, 0), _CEILING * self.threshold), 0
-        )
-        above = self.level >= self.threshold
-        np.putmask(self._until, above & (steps > 0), row)
-        before, self.latched = self.latched, above | (self.latched & (self.level > 0))
-        return bool((before != self.latched).any())
+        np.putmask(self._since, self._level == 0, row)
+        ceiling = _CEILING * self._threshold
+        self._level = np.minimum(np.maximum(self._level + steps, 0), ceiling) * self._listening
+        above = self._level >= self._threshold
+        before, self._latched = self._latched, above | (self._latched & (self._level > 0))
+        if above.any():
+            full = self._level == ceiling
+            np.maximum.at(self._established, self._owner[full], self._size[full])
+            self._last_sign[self._owner[above & (steps > 0) & (self._size >= self._established[self._owner])]] = row
+        if changed := bool((before != self._latched).any()):
+            holding = self._latched & (self._size >= self._established[self._owner] / 2)
+            self._reset(np.setdiff1d(self._owner[before], self._owner[holding]))
+        return changed
 
     def mute(self, owners: Sequence[int]) -> None:
         """Hold exactly these owners' sums at zero."""
-        self._listening = np.isfinite(self.threshold) & ~np.isin(self.owner, owners)
-        self.level *= self._listening
-        self.latched &= self._listening
+        self._listening = np.isfinite(self._threshold) & ~np.isin(self._owner, owners)
+        self._reset(np.array(owners, int))
 
     def on(self) -> list[int]:
-        return np.unique(self.owner[self.latched]).tolist()
+        return np.unique(self._owner[self._latched]).tolist()
 
     def stirring(self) -> list[int]:
         """The owners that are halfway to a threshold."""
-        return np.unique(self.owner[self.level > self.threshold / 2]).tolist()
+        return np.unique(self._owner[self._level > self._threshold / 2]).tolist()
 
     def onset(self, owner: int) -> int:
         """The row from which its latched sums have been rising."""
-        return int(self._since[self.latched & (self.owner == owner)].min())
+        return int(self._since[self._latched & (self._owner == owner)].min())
 
     def last_sign(self, owner: int) -> int:
-        """The last row that spoke for a change."""
-        return int(self._until[self.owner == owner].max())
+        """The last row that spoke for the change."""
+        return int(self._last_sign[owner])
+
+    def _reset(self, owners: np.ndarray) -> None:
+        theirs = np.isin(self._owner, owners)
+        self._level[theirs], self._latched[theirs], self._established[owners] = 0, False, 0

@@ -44,12 +44,14 @@ class Watch:
         self._checks, self._sensors, self._config, self._step = checks, sensors(config), config, step
         self._keep_rows = max(keep, _EVIDENCE_BEFORE + _PATIENCE) // step
         step_h = step / pd.Timedelta(hours=1)
-        self._tally = Tally([c.thresholds for c in checks] + [[s.patience(step_h)] for s in self._sensors])
+        ladders = [list(zip(check.mechanism.sizes, check.thresholds, strict=True)) for check in checks]
+        self._tally = Tally([*ladders, *([(1.0, sensor.patience(step_h))] for sensor in self._sensors)])
         self._power = [np.zeros(len(check.thresholds)) for check in checks]
         self._episodes: list[_Episode] = []
         self._open: dict[Subject, _Episode] = {}
         self._waiting: dict[int, int] = {}
         self._dropped = 0
+        self._gauges = {home.soc for home in config.systems.values() if home.soc}
 
     def feed(self, steps: pd.DataFrame, stamps: pd.DatetimeIndex) -> list[Alarm]:
         """Take the next steps, each complete at its stamp. Returns the alarms that they raised or cleared."""
@@ -157,12 +159,13 @@ class Watch:
         return {index for episode in self._open.values() for index in episode.witnesses}
 
     def muted(self) -> list[int]:
-        """Checks that an open fault would mislead."""
+        """Checks that an open fault, or a stuck state of charge, would mislead."""
         faults = [episode for episode in self._open.values() if episode.subject[0] == "fault"]
         wrong = {columns[0] for episode in faults for columns in episode.witnesses.values() if columns}
+        wrong |= {column for kind, _, _, column in self._open if kind == "no_data" and column in self._gauges}
         batteries = {episode.subject[1] for episode in faults if episode.subject[2] == "battery"}
         muted, heard = [], self._heard()
-        for index, check in enumerate(self._checks if faults else ()):
+        for index, check in enumerate(self._checks if faults or wrong else ()):
             mechanism = check.mechanism
             if isinstance(mechanism, Balance):
                 misled = (
