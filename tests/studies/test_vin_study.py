@@ -3,9 +3,10 @@ from dataclasses import replace
 
 import pandas as pd
 import pytest
+from sklearn.ensemble import RandomForestRegressor
 
 from gridlens import reproduce_vin
-from gridlens.community.vin import PAPER, Network, SymbolicRegression, analyse, fit_network
+from gridlens.community.vin import PAPER, Network, SymbolicRegression, analyse, fit_network, learners, noise
 from gridlens.simulate.community import random_community
 from gridlens.simulate.vessels import LAYERS, two_vessels
 from gridlens.studies import vin_published
@@ -42,10 +43,23 @@ def test_claims_agree_only_with_results_like_the_papers(as_published):
     assert {c["agrees"] for c in vin_published.claims({name: score(name) for name in NETWORKS})} == {as_published}
 
 
-def test_a_small_study_scores_every_network_and_finds_dead_batteries(tmp_path):
+def test_a_small_study_scores_every_network_and_finds_dead_batteries(tmp_path, monkeypatch):
+    # Two-tree forests keep this quick.
+    small = RandomForestRegressor(n_estimators=2, max_depth=6)
+    monkeypatch.setitem(learners._NAMED, "forest", small)
+    monkeypatch.setattr(noise, "_FOREST", small)
     pytest.importorskip("pyoperon")
     search = SymbolicRegression(members=1, population=50, evaluations=200, rows=100)
-    plan = Plan(history_days=20, live_days=32, levels=(1.0,), healthy_runs=0, folds=2, symbolic=search)
+    plan = Plan(
+        history_days=20,
+        live_days=15,
+        onset_after_h=50,
+        ramp_h=100,
+        levels=(1.0,),
+        healthy_runs=0,
+        folds=2,
+        symbolic=search,
+    )
     reproduce_vin(tmp_path, plan=plan)
     results = json.loads((tmp_path / "results.json").read_text())
     assert set(results["scores"]["rate"]) == set(results["scores"]["flow"]) == {*NETWORKS, "gridlens"}

@@ -1,12 +1,5 @@
 """A community's interaction network: the join between its configuration and the `vin` library.
 
-    structure = fit_structure(history, config, seed=0, progress=silent)
-    structure.analyse(live)              # the `vin` object of alarms.json; see `Structure.analyse`
-    structure.accept(rows, columns)      # a new Structure, for which these rows are normal
-    structure.reconfigured(config, rows) # a new Structure, after homes have joined or left
-    document, arrays = structure.to_state()      # JSON, and arrays whose names begin with "vin."
-    Structure.from_state(document, arrays, config, source="model file")
-
 Tables have a UTC DatetimeIndex, any regular interval, and gaps as missing rows or NaN.
 """
 
@@ -19,19 +12,21 @@ import pandas as pd
 from sklearn.ensemble import ExtraTreesRegressor
 
 from gridlens.community.config import CommunityConfig
-from gridlens.community.knowledge import TOTALS, energy_components, with_totals
-from gridlens.community.vin import Analysis, Component, Method, Network, analyse, fit_components, storage
+from gridlens.community.knowledge import energy_components, with_totals
+from gridlens.community.vin import Analysis, Component, Method, Network, analyse, storage
 from gridlens.community.vin.layout import comprehensive, layered, with_previous
-from gridlens.community.vin.mechanism import MIN_ROWS
+from gridlens.community.vin.mechanism import MIN_ROWS, Mechanism, fit_mechanism
 from gridlens.errors import InputError, Problem
+from gridlens.grid.model import Floats
 from gridlens.progress import Progress, silent
 
-FOREST = ExtraTreesRegressor(n_estimators=30, min_samples_leaf=2, bootstrap=True)
+_FOREST = ExtraTreesRegressor(n_estimators=30, min_samples_leaf=2, bootstrap=True)
 """Random split points average into slopes, which follow a battery's piecewise linear law better than steps do."""
 
 _HOUR = pd.Timedelta(hours=1)
 _MAX_NMSE = 0.5
 _MAX_TRAINING_ROWS = 2 * 8760
+_WEAK = 0.02
 _DEPARTED = 1.0
 _MANY_EDGES = 60
 
@@ -88,18 +83,24 @@ class Structure:
         return replace(self, network=self.network.accepted(self._prepared(rows), targets))
 
     def reconfigured(self, config: CommunityConfig, rows: pd.DataFrame | None = None) -> Self:
-        """Keep the models of the homes that stay, and fit those of new homes on `rows`."""
+        """Keep the models of the homes that stay, and fit new homes and the community's meter on `rows`."""
         gone = set(self.config.columns) - set(config.columns)
-        mechanisms = [m for m in (self.network.mechanisms if self.network else ()) if m.component.target not in gone]
+        mechanisms = [
+            m
+            for m in (self.network.mechanisms if self.network else ())
+            if gone.isdisjoint([m.component.target, *m.component.baseline]) and set(m.component.inputs) - gone
+        ]
         if rows is not None:
             table = replace(self, config=config)._prepared(rows)
-            new = [c for c in _components(table, config) if c.target not in self.config.columns]
-            mechanisms += added.mechanisms if (added := _fitted(table, new)) else ()
-        mechanisms = [m for m in mechanisms if set(m.component.inputs) - gone]
+            new = [
+                c for c in _components(table, config) if c.target not in self.config.columns or c.target == config.grid
+            ]
+            mechanisms = [m for m in mechanisms if m.component.target != config.grid] + _fitted(table, new, config)
         network = Network(tuple(mechanisms)).pruned(lambda source, _: source not in gone) if mechanisms else None
         return replace(self, network=network, config=config)
 
     def to_state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        """JSON, and arrays whose names begin with `vin.`."""
         document, arrays = storage.to_state(self.network) if self.network else (None, {})
         return {"step_s": self.step.total_seconds(), "vin": document}, arrays
 
@@ -132,8 +133,8 @@ class Structure:
     def _layers(self, network: Network) -> list[list[str]]:
         given = [list(layer) for layer in self.config.variable_layers()]
         placed = {name for layer in given for name in layer}
-        layers = [[name for name in network.variables if name not in placed], *given]
-        return [kept for layer in layers if (kept := [name for name in layer if name in network.variables])]
+        layers = [[name for name in network.nodes if name not in placed], *given]
+        return [kept for layer in layers if (kept := [name for name in layer if name in network.nodes])]
 
 
 def fit_structure(
@@ -146,7 +147,8 @@ def fit_structure(
     interval = history.index.to_series().diff().median() if len(history) > 1 else _HOUR
     blank = Structure(None, config, max(interval, _HOUR) if config.systems else interval)
     table = blank._prepared(history).tail(_MAX_TRAINING_ROWS)
-    return replace(blank, network=_fitted(table, _components(table, config), seed, progress))
+    mechanisms = _fitted(table, _components(table, config), config, seed, progress)
+    return replace(blank, network=Network(tuple(mechanisms))) if mechanisms else blank
 
 
 def _components(table: pd.DataFrame, config: CommunityConfig) -> list[Component]:
@@ -163,16 +165,29 @@ def _components(table: pd.DataFrame, config: CommunityConfig) -> list[Component]
 
 
 def _fitted(
-    table: pd.DataFrame, components: list[Component], seed: int = 0, progress: Progress = silent
-) -> Network | None:
+    table: pd.DataFrame,
+    components: list[Component],
+    config: CommunityConfig,
+    seed: int = 0,
+    progress: Progress = silent,
+) -> list[Mechanism]:
     """Leaves out what has too few complete rows, and what cannot be predicted: household load, as a rule."""
+    mechanisms = []
+    for done, component in enumerate(components, 1):
+        columns = with_previous(table, component.variables)
+        if np.isfinite(np.column_stack(component.read(columns))).all(axis=1).sum() >= MIN_ROWS:
+            mechanism = fit_mechanism(component, columns, [_FOREST], folds=0, seed=seed)
+            mechanisms.append(mechanism if config.systems else _narrowed(mechanism, columns, seed))
+        progress("Fitting the network", done, len(components))
+    return [mechanism for mechanism in mechanisms if mechanism.nmse <= _MAX_NMSE]
 
-    def has_rows(component: Component) -> bool:
-        rows = np.column_stack(component.read(with_previous(table, component.variables)))
-        return bool((~np.isnan(rows).any(axis=1)).sum() >= MIN_ROWS)
 
-    if not (components := list(filter(has_rows, components))):
-        return None
-    network = fit_components(table, components, models=FOREST, seed=seed, progress=progress)
-    good = tuple(mechanism for mechanism in network.mechanisms if mechanism.nmse <= _MAX_NMSE)
-    return Network(good) if good else None
+def _narrowed(draft: Mechanism, columns: Mapping[str, Floats], seed: int) -> Mechanism:
+    """For data that we know little of, fit again with more care.
+
+    Inputs that barely help are dropped: they are stand-ins for others, and mislead once a fault parts the two. And
+    rows may be near copies of their neighbours, which hourly means of homes are not, so the error is cross-validated.
+    """
+    impact = draft.rise[0].clip(0)
+    weak = [name for name, own in zip(draft.component.inputs, impact, strict=True) if own < _WEAK * impact.max()]
+    return fit_mechanism(draft.component.without(weak) or draft.component, columns, [_FOREST], folds=4, seed=seed)

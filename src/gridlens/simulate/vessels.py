@@ -13,7 +13,9 @@ import pandas as pd
 
 from gridlens.errors import InputError, Problem
 
-LAYERS = (("inflow_1_l_s", "inflow_2_l_s"), ("level_1_m", "level_2_m"), ("pipe_l_s", "drain_1_l_s", "drain_2_l_s"))
+LAYERS = (("inflow_1_l_s", "inflow_2_l_s", "level_1_m", "level_2_m"), ("pipe_l_s", "drain_1_l_s", "drain_2_l_s"))
+"""A level carries the past with it, so at each instant it is a cause, like the inflows."""
+
 AREA_M2 = 0.4
 DRAIN_L_S, PIPE_L_S = 1.0, 0.8
 """The flows under one metre of head."""

@@ -128,7 +128,8 @@ def _summary(outcomes: list[dict[str, Any]]) -> dict[str, Any]:
 def _table_1(networks: Mapping[str, Network], history: pd.DataFrame, config: CommunityConfig) -> dict[str, Any]:
     """A state's error is taken relative to the variance of its level, as in the paper, not of its step."""
     homes = config.systems.values()
-    groups = [*([home.channels[channel] for home in homes] for channel in ("pv", "load", "soc", "grid")), [config.grid]]
+    groups = [[home.channels[channel] for home in homes] for channel in ("pv", "load", "soc", "grid")]
+    groups.append([str(config.grid)])
     nmse = {
         label: {
             m.component.target: m.nmse * m.variance / history[m.component.target].var(ddof=0)
@@ -137,7 +138,7 @@ def _table_1(networks: Mapping[str, Network], history: pd.DataFrame, config: Com
         for label in ("LR", "SR", "RFR")
     }
     return {
-        row: {label: fmean(errors[name or ""] for name in group) for label, errors in nmse.items()}
+        row: {label: fmean(errors[name] for name in group) for label, errors in nmse.items()}
         for row, group in zip(vin_published.TABLE_1, groups, strict=True)
     }
 

@@ -13,7 +13,6 @@ READINGS = ("rate", "flow")
 """The paper degrades the "c-rate". That may be a lower power limit, or all of the battery's flow scaled down."""
 
 _FIRST_LIVE_DAY = pd.Timestamp("2024-01-01", tz="UTC")
-_CALM_H, _RAMP_H = 250, 250
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +24,8 @@ class Plan:
     history_days: int = 365
     live_days: int = 90
     levels: tuple[float, ...] = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
+    onset_after_h: int = 250
+    ramp_h: int = 250
     healthy_runs: int = 8
     folds: int = 10
     repeats: int = 1
@@ -55,12 +56,13 @@ def history(community: Community, plan: Plan) -> pd.DataFrame:
 def runs(community: Community, plan: Plan) -> Iterator[Run]:
     """Each fault under both readings, on the same days; then runs with no fault, spread over the year."""
     rng = np.random.default_rng(plan.seed)
+    latest_h = 24 * plan.live_days - plan.ramp_h - plan.onset_after_h
     for level in plan.levels:
         for home in community.homes:
             start = _FIRST_LIVE_DAY + pd.Timedelta(days=rng.integers(365))
-            onset = start + pd.Timedelta(hours=rng.integers(_CALM_H, 24 * plan.live_days - _RAMP_H - _CALM_H))
+            onset = start + pd.Timedelta(hours=rng.integers(plan.onset_after_h, latest_h))
             for how in READINGS:
-                fault = Fault(home.name, how, level, onset, _RAMP_H)
+                fault = Fault(home.name, how, level, onset, plan.ramp_h)
                 yield Run(_table(community, start, plan.live_days, fault), fault)
     for day in np.arange(plan.healthy_runs) * 365 // max(plan.healthy_runs, 1):
         yield Run(_table(community, _FIRST_LIVE_DAY + pd.Timedelta(days=day), plan.live_days, None), None)

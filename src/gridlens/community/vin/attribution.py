@@ -52,7 +52,7 @@ def h_statistic(network: Network, rows: pd.DataFrame, target: str, *, samples: i
     for j, k in combinations(range(len(inputs)), 2):
         joint = _dependence(mechanism, columns, [j, k])
         interaction = np.mean((joint - alone[j] - alone[k]) ** 2)
-        strength[inputs[j], inputs[k]] = interaction / max(np.mean(joint**2), 1e-12 * mechanism.variance)
+        strength[inputs[j], inputs[k]] = interaction / max(float(np.mean(joint**2)), 1e-12 * mechanism.variance)
     return pd.Series(strength, name="h_squared", dtype=float).sort_values(ascending=False)
 
 

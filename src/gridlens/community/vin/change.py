@@ -49,7 +49,7 @@ def change_network(
 ) -> ChangeNetwork:
     """Compare two networks. An edge exists from `min_impact` on, and has changed if it moved by over `tolerance`.
 
-    With `by_misfit`, an edge's change counts toward the hot path in proportion to its target's misfit. That tells a
+    With `by_misfit`, the changes into each variable are scaled so that the largest equals its misfit. That tells a
     failed part from its neighbours when all of them have lost their edges.
 
     >>> before = {("sun", "pv"): 1.0, ("pv", "soc"): 0.8, ("soc", "grid"): 0.5}
@@ -66,10 +66,10 @@ def change_network(
             kind = "new" if new > old else "removed"
         if max(old, new) > min_impact:
             edges.append(EdgeChange(*edge, old, new, kind))
-    # The trace of each edge's strength carries the path on through unchanged edges, to a source and a sink.
-    heat = {
-        (e.source, e.target): abs(e.after - e.before) * (misfit.get(e.target, 0.0) if by_misfit else 1.0)
-        + 1e-9 * max(e.before, e.after)
-        for e in edges
-    }
+    heat = {(e.source, e.target): abs(e.after - e.before) for e in edges}
+    if by_misfit:
+        largest = {target: move for (_, target), move in sorted(heat.items(), key=lambda item: item[1])}
+        heat = {(a, b): move and move / largest[b] * misfit.get(b, 0.0) for (a, b), move in heat.items()}
+    # A trace of each edge's strength carries the path on through unchanged edges, to a source and a sink.
+    heat = {(e.source, e.target): heat[e.source, e.target] + 1e-9 * max(e.before, e.after) for e in edges}
     return ChangeNetwork(tuple(edges), misfit, tuple(heaviest_path(decycled(heat))))

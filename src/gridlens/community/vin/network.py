@@ -36,7 +36,12 @@ class Network:
         return tuple(m.component.target for m in self.mechanisms)
 
     @cached_property
+    def nodes(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for edge in self.edges for name in edge))
+
+    @cached_property
     def variables(self) -> tuple[str, ...]:
+        """The columns that live data needs: the nodes, and what the models use as context."""
         return tuple(dict.fromkeys(name for m in self.mechanisms for name in m.component.variables))
 
     @cached_property
@@ -66,7 +71,7 @@ class Network:
         A model goes on using a removed input, as context. Given `refit`, the models that lose an input are fitted
         again without it, as `models`, which removes its influence too.
         """
-        mechanisms = []
+        mechanisms: list[Mechanism] = []
         for mechanism in self.mechanisms:
             component = mechanism.component
             kept = np.array([keep(source, component.target) for source in component.inputs])
@@ -101,7 +106,7 @@ class Network:
     def to_networkx(self, min_impact: float = 0.0) -> nx.DiGraph:
         """Edges carry `weight`; modelled nodes carry `model` and `nmse`."""
         graph = nx.DiGraph()
-        graph.add_nodes_from(self.variables)
+        graph.add_nodes_from(self.nodes)
         graph.add_nodes_from((m.component.target, {"model": m.learner, "nmse": m.nmse}) for m in self.mechanisms)
         graph.add_weighted_edges_from((*edge, weight) for edge, weight in self.impacts(min_impact).items())
         return graph
@@ -123,7 +128,8 @@ def fit_components(
 ) -> Network:
     """Fit a layout of your own. Each component gets the best of `models` and of its entry in `rivals`.
 
-    `folds=0` skips cross-validation, which only a forest can do without flattering itself.
+    `folds=0` skips cross-validation. A forest is then judged out of bag, which is fair unless neighbouring rows are
+    near copies; any other model is judged on its own training rows.
     """
     rivals = rivals or {}
     if unknown := sorted(set(rivals) - {component.target for component in components}):

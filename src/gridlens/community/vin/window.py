@@ -14,7 +14,7 @@ import pandas as pd
 from gridlens.community.vin.layout import with_previous
 from gridlens.community.vin.mechanism import Mechanism
 from gridlens.errors import InputError, Problem
-from gridlens.grid.model import Floats, Ints
+from gridlens.grid.model import Flags, Floats, Ints
 
 _BATCH_ROWS = 256
 
@@ -111,15 +111,26 @@ class _Memory:
     def __init__(self, mechanism: Mechanism, size: int, weighted: bool) -> None:
         self._mechanism, self._size, self._weighted = mechanism, size, weighted
         inputs = len(mechanism.component.inputs)
-        self._rows = [np.tile(mechanism.typical, (size, 1)), np.zeros((size, inputs), bool), *np.zeros((4, size))]
+        self._rows: list[np.ndarray] = [
+            np.tile(mechanism.typical, (size, 1)),
+            np.zeros((size, inputs), bool),
+            *np.zeros((4, size)),
+        ]
         self._pairs = np.empty((0, 3 * inputs))
 
-    def add(self, table: Mapping[str, Floats], recipient: Ints, donor: Ints, alive: Ints) -> tuple[Floats, Floats]:
+    def add(self, table: Mapping[str, Floats], recipient: Ints, donor: Ints, alive: Flags) -> tuple[Floats, Floats]:
         """What to sum per row (count, error, target, its square), and per pair and input (count, both rises)."""
         columns, target, known = self._mechanism.usable(table)
         predicted = self._mechanism.predict(columns)
         weight = ~np.isnan(target) * (self._mechanism.weights(columns, predicted) if self._weighted else 1.0)
-        fresh = columns, known, predicted, np.nan_to_num(target), np.nan_to_num(target - predicted), weight
+        fresh: tuple[np.ndarray, ...] = (
+            columns,
+            known,
+            predicted,
+            np.nan_to_num(target),
+            np.nan_to_num(target - predicted),
+            weight,
+        )
         rows = [np.concatenate([old[-self._size :], new]) for old, new in zip(self._rows, fresh, strict=True)]
         columns, known, predicted, target, residual, weight = self._rows = rows
 
