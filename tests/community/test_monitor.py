@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ def test_rows_as_they_arrive_give_the_alarms_of_one_batch():
     rows = COMMUNITY.telemetry(START, 16, faults=faults, interval_min=15).drop(index=range(200, 260))
     batch, stream = model().monitor(rows), model().monitor(interval="15min")
     cuts = np.unique([0, *range(800, 830), *np.random.default_rng(0).integers(len(rows), size=40), len(rows)])
-    told = [alarm for a, b in zip(cuts, cuts[1:], strict=False) for alarm in stream.update(rows.iloc[a:b])]
+    told = [alarm for a, b in pairwise(cuts) for alarm in stream.update(rows.iloc[a:b])]
     assert {alarm.kind for alarm in batch.alarms} == {"fault", "no_data"}
     assert stream.alarms == batch.alarms
     assert {(alarm.time, alarm.system) for alarm in told} == {(alarm.time, alarm.system) for alarm in batch.alarms}

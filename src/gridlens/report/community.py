@@ -9,6 +9,7 @@ from gridlens.report.page import figure, render
 _COLOUR = {"fault": palette.BAD, "change": palette.BLUE, "no_data": palette.DOUBT}
 _TONE = {"fault": "bad", "change": "", "no_data": "doubt"}
 _KIND = {"fault": "Fault", "change": "Change", "no_data": "No data"}
+_MARK_LABEL = {"textposition": "end", "textangle": 0, "yanchor": "bottom"}
 _PARTS = {"pv": "PV", "battery": "Battery", "meter": "Meters", "load": "Load"}
 
 
@@ -36,7 +37,7 @@ def _state(system: str, part: str, alarms: list[dict[str, Any]], checks: list[di
     silent = [a for a in own if a["kind"] == "no_data" and not a["column"]]
     if found := silent or sorted((a for a in own if a["component"] == part), key=lambda a: a["kind"] != "fault"):
         return {"text": _KIND[found[0]["kind"]], "tone": _TONE[found[0]["kind"]], "alarm": found[0]["number"]}
-    states = [check["state"] for check in checks if (check["system"], check["component"]) == (system, part)]
+    states = [check["state"] for check in checks if check["system"] in (system, None) and check["component"] == part]
     if "watching" not in states:
         return {"text": "not checked" if states else "none", "tone": None, "alarm": None}
     return {"text": "OK" if set(states) == {"watching"} else "OK, partly checked", "tone": "good", "alarm": None}
@@ -81,18 +82,17 @@ def _evidence(alarm: dict[str, Any]) -> Any:
     marks = [(name, alarm[key]) for name, key in (("onset", "onset"), ("raised", "time"), ("cleared", "cleared"))]
     layout = {
         "xaxis": {"anchor": "y2"},
+        "legend": {"y": 1.08},
         "yaxis": {"domain": [0.4, 1], "rangemode": "tozero", "title": {"text": "kW"}},
         "yaxis2": {"domain": [0, 0.32], "ticksuffix": " %"},
         "shapes": [
             {"type": "line", "x0": time, "x1": time, "yref": "paper", "y0": 0, "y1": 1}
             | {"line": {"color": palette.INK, "width": 1, "dash": "dot" if name == "onset" else "solid"}}
-            | {"label": {"text": name, "textposition": "end", "textangle": 0, "yanchor": "top"}}
+            | {"label": _MARK_LABEL | {"text": name, "xanchor": "right" if name == "onset" else "left"}}
             for name, time in marks
             if time
         ],
     }
-    for shape in layout["shapes"]:
-        shape["label"]["xanchor"] = "right" if shape["label"]["text"] == "onset" else "left"  # type: ignore[index]
     traces = [
         *(trace | {"mode": "lines+markers", "marker": {"size": 4}} for trace in data),
         bars | {"showlegend": False},

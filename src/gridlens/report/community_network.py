@@ -33,14 +33,14 @@ def network_figure(vin: dict[str, Any]) -> Markup:
     }
     links = {kind: [(e["source"], e["target"]) for e in vin["edges"] if e["kind"] == kind] for kind in _STYLE}
     links["hot path"] = list(pairwise(vin["hot_path"]))
-    data = [
+    data: list[dict[str, Any]] = [
         {"name": kind, "mode": "lines", "line": _STYLE[kind], "hoverinfo": "skip"}
         | {axis: [v for a, b in shown for v in (place[a][i], place[b][i], None)] for i, axis in enumerate("xy")}
         for kind, pairs in links.items()
         if (shown := [pair for pair in pairs if set(pair) <= place.keys()])
     ]
     colours = [palette.VERMILION if name in vin["hot_path"] else palette.INK for name in place]
-    marker = {"color": colours, "size": [20 if name == vin["root"] else 10 for name in place]}
+    marker = {"opacity": 1, "color": colours, "size": [20 if name == vin["root"] else 10 for name in place]}
     points = {axis: [xy[i] for xy in place.values()] for i, axis in enumerate("xy")}
     data.append(
         points | {"mode": "markers", "marker": marker, "text": list(place), "hoverinfo": "text", "showlegend": False}

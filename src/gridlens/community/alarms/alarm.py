@@ -39,7 +39,7 @@ def measure(mechanism: Mechanism, suspect: str | None, rows: Rows, during: slice
     """The fields of an alarm that depend on the rows `during` which it held. Its size is that of their last third."""
     expected, observed = mechanism.compare(rows, suspect)
     judged = np.flatnonzero(np.isfinite(expected + observed)[during]) + during.start
-    latest = judged[-max(len(judged) // 3, 5) :]
+    latest = judged[-max(len(judged) // 3, 30) :]
     size = mechanism.size(expected[latest], observed[latest])
     energy_kwh = abs((change(expected[judged], observed[judged]) or 0.0) * np.nansum(expected[during])) * rows.step_h
     pairs = pd.DataFrame({"expected": expected, "observed": observed}, index=rows.time).dropna()

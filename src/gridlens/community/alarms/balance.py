@@ -128,7 +128,7 @@ class HomeBalance(Balance):
         terms = {column: sign for column, sign in signs.items() if column}
         idle = rows.soc_range_pct(system) if home.soc and not home.battery else None
         model = cls(system=system, columns=tuple(terms), weights=tuple(terms.values()), idle_pct=idle)
-        if rows.config.shares_surplus and model._misses_shared_energy(rows):
+        if rows.config.shares_surplus and not model._sees_shared_energy(rows):
             model = model.model_copy(update={"unshared_only": True})
         return model._corrected(rows, "rows with the battery full or empty" if idle else "complete rows")
 
@@ -140,19 +140,20 @@ class HomeBalance(Balance):
         blocked = np.where(surplus > 0, soc >= self.idle_pct[1] - 0.5, soc <= self.idle_pct[0] + 0.5)
         # A grid meter that rests while the home does not shows a working battery, whatever a stuck gauge says.
         exchanging = np.abs(rows.kw(self.system, "grid")) > 0.3 * np.abs(surplus)
-        return (lag(1.0 * (usable & blocked & exchanging)) == 1) & (np.ptp(trailing(soc, 3), axis=1) < 0.25)
+        return (lag(usable & blocked & exchanging) == 1) & (np.ptp(trailing(soc, 3), axis=1) < 0.25)
 
     def _terms(self, rows: Rows) -> Floats:
         """Only the next row shows that the battery stayed idle to the end, so a row is judged then."""
         terms = super()._terms(rows)
         return terms if self.idle_pct is None else np.apply_along_axis(lag, 0, terms)
 
-    def _misses_shared_energy(self, rows: Rows) -> bool:
-        """Some homes meter only their exchange with the public grid."""
+    def _sees_shared_energy(self, rows: Rows) -> bool:
+        """Some homes meter only their exchange with the public grid, so the history has to prove otherwise."""
         evidence = self.evidence(rows)
         off = np.abs(evidence.residual) > 0.05 + 0.1 * evidence.magnitude
-        shared = np.isfinite(evidence.residual) & (lag(1.0 * rows.may_share, int(self.idle_pct is not None)) == 1)
-        return bool(shared.any() and off[shared].mean() > 0.05 + off[~shared].mean())
+        shared = np.isfinite(evidence.residual) & (lag(rows.may_share, int(self.idle_pct is not None)) == 1)
+        giving = shared & (self._terms(rows)[:, 1:].sum(axis=1) > 0.2)
+        return bool(giving.sum() >= 30 and off[giving].mean() < 0.05 + off[~shared].mean())
 
 
 class MeterSum(Balance):

@@ -127,4 +127,4 @@ def _discharging(rows: Rows, system: str, range_pct: tuple[float, float]) -> Fla
     draining = flow < -2 * IDLE_KW
     if not rows.config.systems[system].battery:
         draining &= ~rows.may_receive(system) & (np.abs(rows.kw(system, "grid")) < 0.3 * -flow)
-    return draining & (lag(draining * 1.0) == 1) & (lag(soc) < range_pct[1] - 2) & (soc > range_pct[0] + 2)
+    return draining & (lag(draining) == 1) & (lag(soc) < range_pct[1] - 2) & (soc > range_pct[0] + 2)

@@ -66,20 +66,20 @@ class Check(Stored):
     def noise(self, evidence: Evidence) -> Floats:
         return np.hypot(self.noise_floor, self.noise_share * evidence.magnitude)
 
-    def slack(self, rows: Rows) -> Floats:
-        """The relative error allowed for on each row, which grows with the distance from the seasons in the history."""
+    def _slack(self, rows: Rows) -> Floats:
+        """The error allowed for on each row, which grows with the distance from the seasons in the history."""
         apart = np.abs((np.arange(53)[:, None] - np.array(self.weeks_seen) + 26) % 52 - 26).min(axis=1)
         return self.mechanism.tolerance(rows, np.sqrt(np.clip((apart - 1) / 12, 0, 1))[_week(rows)])
 
     def weigh(self, evidence: Evidence, rows: Rows) -> tuple[Floats, Floats]:
-        """Rows by changes: the capped log-likelihood ratio of that change against none, and its mean under that change."""
+        """Rows by changes: the capped log-likelihood ratio of change against none, and its mean under the change."""
         noise = self.noise(evidence)[:, None]
         shift = evidence.shifts / noise
-        allowed = (self.slack(rows) * evidence.magnitude)[:, None] / noise
+        allowed = (self._slack(rows) * evidence.magnitude)[:, None] / noise
         excess = np.sign(shift) * evidence.residual[:, None] / noise - np.abs(shift) / 2 - allowed
         weight, cap = np.abs(shift) / self.persistence**2, self.mechanism.row_cap
         ratio = np.clip(weight * np.clip(excess, -3, 3 + np.abs(shift)), -cap, cap)
-        power = np.minimum(weight * np.abs(shift) / 2, cap)
+        power = np.clip(weight * (np.abs(shift) / 2 - allowed), 0, cap)
         return np.nan_to_num(ratio), np.where(np.isnan(ratio), 0, power)
 
 

@@ -125,7 +125,7 @@ class Dispatch(Mechanism):
         goes_on = side * flow > 2 * IDLE_KW + 0.03 * np.abs(surplus)
         goes_on |= (side * surplus < 0.1) & (side * lag(flow) > 5 * IDLE_KW) & (np.abs(lag(soc) - 50) < 25)
         charging = (demand > 0.1) & (lag(soc) < self.range_pct[1] - 10) & (goes_on | self._frozen(rows))
-        alone = lag(1.0 * rows.may_receive(self.system)) == 0
+        alone = lag(rows.may_receive(self.system)) == 0
         discharging = (demand < -0.1) & (lag(soc) > self.range_pct[0] + 5) & goes_on & alone
         return np.where((charging | discharging) & self._gauge_agrees(rows), demand, np.nan), lag(flow)
 

@@ -122,8 +122,8 @@ class _Daylight:
             full = {column: self._full(rows.fresh(column)) for column in peers.values()}
             return PvNeighbours.fit(rows, system, Light(site=self._site, full=full))
         roofs = {column: roof for name, column in peers.items() if (roof := self._roof(rows, name))}
-        own = dict(self.against_weather(rows, system)) | {"name": "pv_neighbours"}
-        return PvNeighbours(**own, peers=roofs).accepted(rows)
+        own = dict(self.against_weather(rows, system))
+        return PvNeighbours.model_validate(own | {"name": "pv_neighbours", "peers": roofs}).accepted(rows)
 
     def _roof(self, rows: Rows, system: str) -> Roof | None:
         try:

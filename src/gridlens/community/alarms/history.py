@@ -76,7 +76,7 @@ def _constant(rows: Rows, columns: Sequence[str], source: str) -> Iterator[Probl
 def _stuck_spells(rows: Rows, columns: Sequence[str]) -> Iterator[str]:
     gauges = {home.soc for home in rows.config.systems.values()}
     for column in columns:
-        stuck = trailing(rows.repeats(column) * 1.0, max(rows.per_day, 3)).min(axis=1) == 1
+        stuck = trailing(rows.repeats(column), max(rows.per_day, 3)).min(axis=1) == 1
         if stuck.any() and column not in gauges:
             day = rows.time[stuck.argmax()] - pd.Timedelta(days=1)
             yield f"{column} is stuck at one value for a day or more from {day:%Y-%m-%d}. The alarms skip such rows."

@@ -50,7 +50,8 @@ class Response(Stored):
             return None
         high = expected >= min(0.6 * best.limit_kw, np.sort(expected)[-15])
         shortfall = np.maximum(1 - flow_kw[high] / expected[high], 0)
-        return best.model_copy(update={"scatter": float(np.sqrt(2 * np.mean(shortfall**2)))})
+        # A few rows near the limit may all be smooth by chance, so one rough row is always assumed.
+        return best.model_copy(update={"scatter": float(np.sqrt((2 * (shortfall**2).sum() + 0.25**2) / high.sum()))})
 
     def flow_kw(self, demand_kw: Floats, limit_share: float = 1.0) -> Floats:
         demand, limit = np.maximum(self.gain * demand_kw, 0), limit_share * self.limit_kw

@@ -18,7 +18,7 @@ LOOKBACK = pd.Timedelta(hours=72)
 IDLE_KW = 0.02
 
 
-def lag(values: Floats, steps: int = 1) -> Floats:
+def lag(values: Floats | Flags, steps: int = 1) -> Floats:
     """
     >>> lag(np.array([1.0, 2.0, 3.0])).tolist()
     [nan, 1.0, 2.0]
@@ -26,7 +26,7 @@ def lag(values: Floats, steps: int = 1) -> Floats:
     return np.concatenate([np.full(steps, np.nan), values])[: len(values)]
 
 
-def trailing(values: Floats, steps: int) -> Floats:
+def trailing(values: Floats | Flags, steps: int) -> Floats:
     """For each row, the last `steps` values."""
     return sliding_window_view(np.concatenate([np.full(steps - 1, np.nan), values]), steps)
 

@@ -76,12 +76,7 @@ class Watch:
         """The smallest change that a check would have found on average, had it been there in all rows so far."""
         check = self._checks[index]
         visible = self._power[index] >= np.array(check.thresholds, float)
-        if not visible.any():
-            return None
-        rows, _ = self._rows(self._dropped, self._dropped + len(self.table))
-        slack = np.quantile(check.slack(rows), 0.1)
-        size = float(np.abs(check.mechanism.sizes[visible]).min() + slack)
-        return size if size <= 1 else None
+        return float(np.abs(check.mechanism.sizes[visible]).min()) if visible.any() else None
 
     def _rows(self, start: int, stop: int) -> tuple[Rows, int]:
         """The rows from `start` that are still kept, after those that they look back on; and where they begin."""
