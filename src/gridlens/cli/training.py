@@ -1,5 +1,6 @@
 """`gridlens train`, `gridlens evaluate` and `gridlens simulate grid`."""
 
+import json
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -104,8 +105,9 @@ def evaluate(
 
 @simulate.command("grid")
 def simulate_grid(
-    out: Annotated[Path, Option(help="The folder for grid.json, meters.parquet and truth.json.")],
-    buses: int = 120,
+    out: Annotated[Path, Option(help="The folder for the grid, its readings and the truth.")],
+    osm: Annotated[Path | None, Option(help="An OpenStreetMap extract: lay the cables along its streets.")] = None,
+    buses: Annotated[int | None, Option(help="With --osm, the most.", show_default="120, or 400 with --osm")] = None,
     year: Annotated[int, Option(help="2022, 2030 or 2040: how common PV, heat pumps and cars are.")] = 2030,
     days: Annotated[float, Option(min=0, max=3660)] = 7,
     reroutes: Annotated[int, Option(min=0, max=100, help="Lines modelled at the wrong bus.")] = 1,
@@ -120,6 +122,7 @@ def simulate_grid(
 
     simulate_grid(
         out,
+        osm=osm,
         buses=buses,
         year=year,
         days=days,
@@ -130,4 +133,8 @@ def simulate_grid(
         snapshot=snapshot,
         seed=seed,
     )
-    typer.echo(f"Wrote grid.json, meters.parquet and truth.json to {out}")
+    statistics = json.loads((out / "statistics.json").read_text(encoding="utf-8"))
+    shape = "{buses} buses, {lines} lines, mean degree {mean_degree}, diameter {diameter}, mean path {mean_path}."
+    on_map = " {buildings_connected} of {buildings_on_map} buildings are connected. {attribution}."
+    typer.echo((shape + on_map if osm else shape).format(**statistics))
+    typer.echo(f"Wrote grid.json, meters.parquet, truth.json and statistics.json to {out}")

@@ -38,7 +38,7 @@ class Cloud:
         return dict(zip(THESIS if self.preset == "thesis" else EVIDENCE, values.T, strict=True))
 
     def states(self, network: Network, layer: int = -1) -> Floats:
-        return np.concatenate([layer_states(network, [graph], layer)[1:] for graph in self.graphs])
+        return layer_states(network, self.graphs, layer)[np.tile(np.arange(self.area.size) > 0, len(self.graphs))]
 
     def describe(self, labels: np.ndarray) -> dict[str, Any]:
         """The points and the area, for drawing. Colour `bus` counts along the cables, so neighbours look alike."""

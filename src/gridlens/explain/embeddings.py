@@ -12,6 +12,7 @@ from sklearn.decomposition import PCA
 from sklearn.manifold import TSNE
 from sklearn.metrics import pairwise_distances
 from sklearn.neighbors import radius_neighbors_graph
+from torch_geometric.data import Batch
 
 from gridlens.detect.graph import Graph
 from gridlens.detect.network import Network
@@ -24,7 +25,7 @@ PERPLEXITY = 200
 """The thesis's, for t-SNE and as UMAP's number of neighbours."""
 
 _NEAREST = 10
-_GAP_SHARE = 0.025
+_GAP_SHARE = 0.04
 
 
 def installed_methods() -> tuple[Method, ...]:
@@ -34,7 +35,7 @@ def installed_methods() -> tuple[Method, ...]:
 @torch.no_grad()
 def layer_states(network: Network, graphs: Sequence[Graph], layer: int = -1) -> Floats:
     """A row for each node of each graph. Layer 0 is the input to the first attention layer."""
-    return torch.cat([network.eval().embeddings(*graph.inputs)[layer] for graph in graphs]).double().numpy()
+    return network.eval().embeddings(*Batch.from_data_list(list(graphs)).inputs)[layer].double().numpy()
 
 
 def usable_perplexity(perplexity: int, points: int) -> int:
@@ -61,19 +62,20 @@ def likeness(points: Floats, bus: Ints, group: np.ndarray, among: Flags | None =
     """The share of a point's ten nearest neighbours that are in its `group`, and the share that chance would give.
 
     It is the mean over the points `among`. Points of the same bus do not count as neighbours: they would be near
-    each other, and in the same group, in any network.
+    each other, and in the same group, in any network. Where a group has fewer than ten others, as many are taken.
     """
     rows = np.arange(len(points)) if among is None else np.flatnonzero(among)
     other, same = bus[rows, None] != bus, group[rows, None] == group
     distance = np.where(other, pairwise_distances(points[rows], points), np.inf)
-    nearest = np.argsort(distance, axis=1, kind="stable")[:, : min(_NEAREST, other.sum(axis=1).min())]
+    nearest = np.argsort(distance, axis=1, kind="stable")[:, : np.clip((same & other).sum(axis=1).min(), 1, _NEAREST)]
     return float(np.take_along_axis(same, nearest, axis=1).mean()), float(same[other].mean())
 
 
 def fragments(xy: Floats) -> int:
-    """How many islands a picture has, where a gap is a fortieth of its diagonal."""
+    """How many islands hold a hundredth of the points or more, where a gap is 4 % of the diagonal."""
     gap = _GAP_SHARE * float(np.hypot(*np.ptp(xy, axis=0)))
-    return int(connected_components(radius_neighbors_graph(xy, gap + 1e-12))[0])
+    island = connected_components(radius_neighbors_graph(xy, gap + 1e-12))[1]
+    return int(np.sum(np.bincount(island) >= len(xy) / 100))
 
 
 def view(states: Floats, bus: Ints, labels: Flags, method: Method, perplexity: int, seed: int) -> dict[str, Any]:

@@ -64,11 +64,11 @@ def _table(title: str, runs: Runs, published: dict[str, float]) -> Table:
     rows = []
     for name, by_seed in runs.items():
         row: list[Cell] = [name, *(spread([100 * one[key] for one in by_seed]) for key in _PERCENTAGES)]
-        rows.append([*row, spread([one["f1"] for one in by_seed]), published.get(name)])
+        row[3:] = row[3:] if by_seed[0]["flagged_count"] else [None, None]
+        rows.append([*row, spread([one["f1"] for one in by_seed]), *([published.get(name)] if published else [])])
+    columns = ["Method", *(f"{label}, %" for label in _PERCENTAGES.values()), "F1", "ECE, thesis, %"]
     note = f"{runs['uncalibrated'][0]['count']:,} buses. By chance is the ECE that exact probabilities would show."
-    return Table(
-        title, ["Method", *(f"{label}, %" for label in _PERCENTAGES.values()), "F1", "ECE, thesis, %"], rows, note
-    )
+    return Table(title, columns[: len(rows[0])], rows, note)
 
 
 def _over_seeds(by_seed: list[dict[str, Any]]) -> list[dict[str, float]]:
@@ -88,7 +88,8 @@ def _claims(runs: Runs) -> list[Claim]:
     plain, binned, scaled = ece["uncalibrated"], ece["histogram"], ece["temperature"]
 
     def gaps(name: str) -> list[float]:
-        return [row["frequency"] - row["confidence"] for one in runs[name] for row in one["bins"] if row["from"] > 0]
+        flagged = [row for one in runs[name] for row in one["bins"] if row["from"] > 0]
+        return [row["frequency"] - row["confidence"] for row in flagged] or [0.0]
 
     above = np.mean(np.array(gaps("uncalibrated")) > 0)
     before, after = (100 * np.abs(gaps(name)).mean() for name in ("uncalibrated", "histogram"))

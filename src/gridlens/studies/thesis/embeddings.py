@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import count
+from itertools import count, islice
 from typing import Any
 
 import numpy as np
@@ -45,20 +45,19 @@ class _Scene:
         cloud["colours"] = {name: cloud["colours"][name] for name in ("label", *colours)}
         return Figure(title, "embedding", {"cloud": cloud, "views": views, "colours": colours})
 
-    def measures(self, networks: Sequence[Network]) -> list[dict[str, float]]:
+    def measures(self, network: Network) -> list[float]:
         """The likeness of errors and its chance, then the same for sides: in the layer itself, not in a picture."""
-        node = self.cloud.node
-        by_seed = [
-            [*likeness(states, node, self.labels, self.labels), *likeness(states, node, self.side)]
-            for states in map(self.cloud.states, networks)
-        ]
-        return [spread(values) for values in np.transpose(by_seed)]
+        states, node = self.cloud.states(network), self.cloud.node
+        return [*likeness(states, node, self.labels, self.labels), *likeness(states, node, self.side)]
 
 
 def run(bench: Bench) -> Experiment:
-    plan, methods, samples = bench.plan, installed_methods(), 10 if bench.plan.quick else 30
-    small, across = (_scene(ORIGINALS[0], plan.seed, samples, crossing) for crossing in (False, True))
-    large = _scene(ORIGINALS[1], plan.seed, samples // 3, False)
+    plan, samples, errors = bench.plan, *((10, 3) if bench.plan.quick else (30, 12))
+    # UMAP compiles for most of a minute on first use.
+    methods = tuple(method for method in installed_methods() if method != "umap" or not plan.quick)
+    smalls, acrosses = (_scenes(ORIGINALS[0], plan.seed, samples, errors, crossing) for crossing in (False, True))
+    larges = _scenes(ORIGINALS[1], plan.seed, samples // 3, errors, False)
+    small, across, large = smalls[0], acrosses[0], larges[0]
     untrained = [bench.untrained(seed) for seed in range(plan.seeds)]
     single, _ = bench.fit(blind_to_all_but(bench.untrained(0), _FEATURE), bench.schedule(0), "one feature")
     main, features = bench.networks[0], list(small.cloud.features)
@@ -75,10 +74,10 @@ def run(bench: Bench) -> Experiment:
         figures.append(scene.figure(title, scene.pictures(network, some, perplexity), colours))
         bench.progress("Projecting embeddings", done, len(wanted))
     measures = {
-        "Trained": small.measures(bench.networks),
-        "Untrained": small.measures(untrained),
-        "Trained, error between the sides": across.measures(bench.networks),
-        "Trained, 80 buses": large.measures(bench.networks),
+        "Trained": _measures(smalls, bench.networks),
+        "Untrained": _measures(smalls, untrained),
+        "Trained, error between the sides": _measures(acrosses, bench.networks),
+        "Trained, 80 buses": _measures(larges, bench.networks),
     }
     f1 = [f1_score(logits >= 0, y) for logits, y in (bus_logits(n, bench.graphs("validation")) for n in (main, single))]
     columns = ["Network", "Errors near errors", "By chance", "Same side near", "By chance"]
@@ -87,9 +86,10 @@ def run(bench: Bench) -> Experiment:
         "Embeddings",
         f"The last layer's state for each bus of the 26-bus grid, in {samples} snapshots with the same error. Crosses "
         "are wrongly connected. The thesis judges clusters by eye; here a cluster counts where the ten points of other "
-        "buses nearest to a point are of its kind. Pictures are of the first seed."
-        + ("" if "umap" in methods else " UMAP is left out, because its extra is not installed."),
-        _claims(measures, figures[0].data["views"], figures[3].data["views"], small, f1),
+        "buses nearest to a point are of its kind. "
+        f"The table is over {errors} errors, and the pictures are of the first error and the first seed."
+        + ("" if "umap" in methods else " UMAP is left out, since the run is quick or its extra is not installed."),
+        _claims(measures, figures[0].data["views"], figures[3].data["views"], smalls, f1),
         [Table("Neighbours in the last layer", columns, [[name, *row] for name, row in measures.items()])],
         [
             small.figure("Figures 10 and 12: the grid", [], ["bus", "v_magnitude"]),
@@ -102,16 +102,23 @@ def run(bench: Bench) -> Experiment:
     )
 
 
-def _scene(original: Original, seed: int, samples: int, crossing: bool) -> _Scene:
-    """The first error drawn that does, or does not, join the two sides."""
-    grid = stand_in(original, 2022)
+def _scenes(original: Original, seed: int, samples: int, errors: int, crossing: bool) -> list[_Scene]:
+    """The first errors drawn that do, or do not, join the two sides."""
+    grid, scenes = stand_in(original, 2022), []
     side_of_bus = _sides(find_areas(grid)[0])
     scenario = replace(SNAPSHOT, year=2022, steps=samples, step_minutes=_MINUTES_APART)
     cases = (simulate_case(np.random.default_rng([seed, original.buses, n]), scenario, grid) for n in count())
-    case = next(c for c in cases if c.errors and (np.ptp(side_of_bus[list(c.errors[0].buses)]) > 0) == crossing)
-    (area,) = find_areas(case.model)
-    cloud = cloud_of(case.model, area, case.readings, "thesis", samples)
-    return _Scene(cloud, bus_labels(area, case.errors)[cloud.node], side_of_bus[area.bus[cloud.node]])
+    wanted = (c for c in cases if c.errors and (np.ptp(side_of_bus[list(c.errors[0].buses)]) > 0) == crossing)
+    for case in islice(wanted, errors):
+        (area,) = find_areas(case.model)
+        cloud = cloud_of(case.model, area, case.readings, "thesis", samples)
+        scenes.append(_Scene(cloud, bus_labels(area, case.errors)[cloud.node], side_of_bus[area.bus[cloud.node]]))
+    return scenes
+
+
+def _measures(scenes: Sequence[_Scene], networks: Sequence[Network]) -> list[dict[str, float]]:
+    by_seed = [np.mean([scene.measures(network) for scene in scenes], axis=0) for network in networks]
+    return [spread(values) for values in np.transpose(by_seed)]
 
 
 def _sides(area: Area) -> Ints:
@@ -121,7 +128,7 @@ def _sides(area: Area) -> Ints:
 
 
 def _claims(
-    measures: dict[str, list[dict[str, float]]], usual: list[Any], few: list[Any], scene: _Scene, f1: list[float]
+    measures: dict[str, list[dict[str, float]]], usual: list[Any], few: list[Any], scenes: list[_Scene], f1: list[float]
 ) -> list[Claim]:
     trained, untrained, across, large = ([cell["mean"] for cell in row] for row in measures.values())
 
@@ -131,15 +138,16 @@ def _claims(
         return Claim(claim, f"{found:.2f} of neighbours, {chance:.2f} by chance", holds == expected)
 
     pca, tsne = (picture["error_likeness"] for picture in usual[:2])
-    size = np.abs(scene.cloud.features[_FEATURE])
-    wrong, sound = size[scene.labels].mean(), size[~scene.labels].mean()
+    size = np.abs(np.concatenate([scene.cloud.features[_FEATURE] for scene in scenes]))
+    labels = np.concatenate([scene.labels for scene in scenes])
+    wrong, sound = size[labels].mean(), size[~labels].mean()
     many, more = usual[1]["fragments"], few[0]["fragments"]
     return [
         clusters("Wrongly connected buses form a cluster", *trained[:2]),
         clusters("In an untrained network they do not", *untrained[:2], expected=False),
         clusters("Buses cluster by their side of the grid", *trained[2:]),
         clusters("They do so in an untrained network too", *untrained[2:]),
-        Claim("t-SNE shows the errors' cluster better than PCA", f"{tsne:.2f} against {pca:.2f}", tsne > pca),
+        Claim("t-SNE shows that cluster clearly better than PCA", f"{tsne:.2f} against {pca:.2f}", tsne > pca + 0.1),
         Claim("The voltage difference is larger at wrong buses", f"{wrong:.2f} against {sound:.2f}", wrong > sound),
         Claim("One feature does about as well as four", f"F1 {f1[1]:.2f} against {f1[0]:.2f}", f1[1] >= f1[0] - 0.05),
         Claim("A perplexity of 10 fragments the picture", f"{more} islands against {many}", more > many),
