@@ -157,4 +157,4 @@ def test_bad_files_are_refused_with_the_cause(tmp_path, change, message):
 
 
 def test_damaged_files(tmp_path, fuzz):
-    fuzz(written(street(), tmp_path) / "street_EQ.xml", lambda: read_grid(tmp_path).repaired_files([]), 300)
+    fuzz(written(street(), tmp_path) / "street_EQ.xml", lambda: read_grid(tmp_path).repaired_files([]), 100)

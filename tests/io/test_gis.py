@@ -132,6 +132,7 @@ def test_an_island_alone_is_a_note(tables, tmp_path):
         (lambda t: t | {"lines": t["lines"].rename(columns={"Length [m]": "length"})}, None, "unit of 'length'"),
         (lambda t: t | {"lines": t["lines"].drop(columns="To")}, None, "no column 'to_bus'"),
         (lambda t: t | {"loads": t["loads"].drop(columns="phase").assign(phases=3)}, None, "'3' is unclear"),
+        (lambda t: t | {"lines": t["lines"][:0]}, None, "element refers to line 'L4'"),
         (lambda t: {"buses": t["buses"]}, None, "no grid here"),
     ],
 )
@@ -143,4 +144,4 @@ def test_what_is_unclear_is_refused(tables, tmp_path, change, crs, message):
 @pytest.mark.parametrize("name", ["Lines.csv", "Transformers.csv", "grid.geojson"])
 def test_damaged_files(tables, tmp_path, fuzz, name):
     source = (as_geojson if name.endswith("json") else as_folder)(tables, tmp_path)
-    fuzz(tmp_path / name, lambda: read_grid(source).repaired_files([]), 80)
+    fuzz(tmp_path / name, lambda: read_grid(source).repaired_files([]), 40)

@@ -89,6 +89,13 @@ def test_a_counters_steps_are_paired_with_the_voltages_that_they_fit(truth, grid
     assert_reads(readings, p_kw[1:] if read_at_end else p_kw[:-1], v_volt)
 
 
+def test_with_no_sign_in_the_voltages_a_time_marks_the_start(truth, grid):
+    p_kw, v_volt = truth[0].abs(), truth[1][::-1].set_axis(truth[1].index)
+    readings = read_meters(long(energy_kwh=(p_kw.cumsum() - p_kw) / 12 + 1, v_volt=v_volt), grid)
+    assert_reads(readings, p_kw[:-1], v_volt)
+    assert 'stamp = "end"' in readings.notes[-1]
+
+
 def test_a_counter_is_unknown_across_a_gap_a_zero_or_a_reset(truth, grid):
     p_kw = truth[0].abs()
     counter = p_kw.cumsum() / 12 + 500

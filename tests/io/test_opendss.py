@@ -3,7 +3,7 @@ import opendssdirect
 import pytest
 
 from gridlens.errors import InputError
-from gridlens.grid.edits import SetPhase, edited
+from gridlens.grid.edits import SetPhase, SetSwitch, edited
 from gridlens.io.grids import read_grid
 
 MASTER = """Clear
@@ -106,6 +106,16 @@ def test_opendss_applies_the_repairs(master, solve, every_edit):
     assert_agree(solve(edited(file.grid, edits)), opendss_volts(master, script))
 
 
+@pytest.mark.parametrize(
+    "state", ["", "enabled=no", "\nOpen Line.S 1", "\nNew Swtcontrol.c switchedobj=Line.S switchedterm=1 state=open"]
+)
+def test_a_switch_is_read_and_flipped_as_in_opendss(master, solve, state):
+    file = read_grid(with_more(master, f"New Line.S bus1=B4 bus2=B2 switch=yes r1=1e-4 r0=1e-4 x1=0 x0=0 {state}\n"))
+    assert_agree(solve(file.grid), opendss_volts(master))
+    flip = [SetSwitch(1, bool(state))]
+    assert_agree(solve(edited(file.grid, flip)), opendss_volts(master, file.repaired_files(flip)["repairs.dss"]))
+
+
 def test_a_new_phase_takes_the_service_line_along(master):
     spur = (
         "New Line.drop phases=1 bus1=B2.{0} bus2=house.{0} rmatrix=[1] xmatrix=[0.1] cmatrix=[0] length=0.02 units=km\n"
@@ -155,4 +165,4 @@ def test_bad_scripts_are_refused_with_the_place(master, more, message):
 
 def test_damaged_scripts(master, fuzz):
     master.write_text(MASTER.replace("Redirect parts/lines.dss", LINES) + GEOMETRY)
-    fuzz(master, lambda: read_grid(master).repaired_files([]))
+    fuzz(master, lambda: read_grid(master).repaired_files([]), 50)

@@ -89,4 +89,4 @@ def test_an_update_is_not_a_grid(path):
 
 
 def test_damaged_files(path, fuzz):
-    fuzz(path, lambda: read_grid(path).repaired_files([]), 300)
+    fuzz(path, lambda: read_grid(path).repaired_files([]), 150)

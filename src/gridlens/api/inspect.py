@@ -82,6 +82,8 @@ def inspect(
         measured = measure(source, layout := read_layout(entries), Finder(), name=table.source)
     except InputError as error:
         return replace(found, problems=error.problems)
+    if not measured.meters:
+        return replace(found, problems=(Problem(found.source, "no column holds readings", "Map them with --columns"),))
     return replace(
         found, facts=facts | _facts(measured), daily_kwh=_daily_kwh(measured, layout), notes=tuple(measured.notes)
     )
@@ -112,6 +114,7 @@ def _facts(measured: Measured) -> dict[str, str]:
     return facts
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def _daily_kwh(measured: Measured, layout: Layout) -> dict[str, float]:
     if "p_kw" not in measured.values or len(measured.time) < 2:
         return {}

@@ -163,7 +163,7 @@ class Draft:
                 self.note("Where names are missing or repeat, the id stands in", row["name"])
         columns: dict[str, Any] = {}
         for field in fields(empty):
-            cells = [row.get(field.name, _DEFAULTS.get(field.name)) for row in rows]
+            cells: Any = [row.get(field.name, _DEFAULTS.get(field.name)) for row in rows]
             if field.type == Ints:
                 cells = self._resolved(table, field.name)
             elif field.type == Floats:

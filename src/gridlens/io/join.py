@@ -39,7 +39,7 @@ def overlay(blocks: Sequence[Block], keys: Sequence[Hashable], time: Times) -> F
         return blocks[0].values
     row_of, joined = {key: row for row, key in enumerate(keys)}, np.full((len(keys), len(time)), np.nan)
     for block in blocks:
-        cells = np.ix_([row_of[key] for key in block.keys], np.searchsorted(time, block.time))
+        cells = np.ix_(np.array([row_of[key] for key in block.keys]), np.searchsorted(time, block.time))
         if (differs := np.abs(joined[cells] - block.values) > 1e-9).any():
             row, column = np.argwhere(differs)[0]
             message = (

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -108,7 +109,8 @@ def _others(grid: Grid) -> Iterator[Mistake]:
 
 
 def _unfed(grid: Grid) -> Flags:
-    buses, lines, units = grid.buses, grid.lines, grid.transformers
+    buses, lines, units, switches = grid.buses, grid.lines, grid.transformers, grid.switches
+    grid = replace(grid, switches=replace(switches, kind=np.where(switches.element < 0, "", switches.kind)))
     live = lines.in_service & grid.closed_at("line", lines.from_bus) & grid.closed_at("line", lines.to_bus)
     ends = np.hstack([[lines.from_bus[live], lines.to_bus[live]], grid.couplers()])
     ends = ends[:, (ends >= 0).all(axis=0)]
@@ -118,7 +120,7 @@ def _unfed(grid: Grid) -> Flags:
     return ~np.isin(part, part[fed[fed >= 0]]) & buses.in_service & (buses.vn_kv <= LOW_VOLTAGE_KV)
 
 
-def _harmless(kind: str, table: Table) -> Table:
+def _harmless(kind: str, table: Table) -> Any:
     """Elements out of service may lack values, which must not upset arithmetic on whole columns."""
     fill = dict.fromkeys(_POSITIVE.get(kind, ()), 1.0) | dict.fromkeys(_NOT_NEGATIVE.get(kind, ()), 0.0)
     columns = {column: getattr(table, column) for column in fill}

@@ -38,9 +38,9 @@ def read_power_grid_model(document: dict[str, Any], path: Path, crs: str | None)
             elif component in _SIMPLIFIED:
                 nodes = [as_name(element.get(end)) for end in _SIMPLIFIED[component]]
                 draft.simplify(component, name, nodes, min(rated_kv.get(node, 0) for node in nodes))
-            elif component == "source" and element.get("status") != 0:
+            elif component == "source" and number(element.get("status")) != 0:
                 draft.add("source", key, bus=as_name(element.get("node")), vm_pu=element.get("u_ref"), **common)
-            elif component in _CUSTOMERS and element.get("status") != 0:
+            elif component in _CUSTOMERS and number(element.get("status")) != 0:
                 p_w, q_var = _per_phase(element, "p_specified"), _per_phase(element, "q_specified")
                 carrying = "".join(phase for phase, p, q in zip("ABC", p_w, q_var, strict=True) if p or q)
                 common |= {"kind": _CUSTOMERS[component], "phases": carrying if component.startswith("asym") else "ABC"}
@@ -86,7 +86,7 @@ def _add_branch(draft: Draft, component: str, key: str, element: Row, common: Ro
         return number(element.get(attribute), default)
 
     ends = {end: as_name(element.get(f"{end}_node")) for end in ("from", "to")}
-    closed = {end: element.get(f"{end}_status") != 0 for end in ends}
+    closed = {end: bool(value(f"{end}_status") != 0) for end in ends}
     if component == "link":
         common |= {"statuses": ["from_status", "to_status"], "closed": all(closed.values())}
         draft.add("switch", key, kind="bus", bus=ends["from"], element=ends["to"], **common)
@@ -98,7 +98,7 @@ def _add_branch(draft: Draft, component: str, key: str, element: Row, common: Ro
     if component == "transformer":
         hv, lv = ("to", "from") if value("u2") > value("u1") else ("from", "to")
         rated_v = {"from": value("u1"), "to": value("u2")}
-        tapped, neutral = "to" if element.get("tap_side") == 1 else "from", value("tap_nom", 0)
+        tapped, neutral = "to" if value("tap_side") == 1 else "from", value("tap_nom", 0)
         direction = -1 if value("tap_max") < value("tap_min") else 1
         draft.add(
             "transformer",
@@ -150,7 +150,9 @@ def _repaired(data: dict[str, list[Row]], draft: Draft, edits: Sequence[Edit]) -
         match edit:
             case Reconnect(row, old_bus, new_bus, new_km):
                 line = element("line", row)
-                line["from_node" if line["from_node"] == node_id[old_bus] else "to_node"] = node_id[new_bus]
+                line["from_node" if as_name(line["from_node"]) == as_name(node_id[old_bus]) else "to_node"] = node_id[
+                    new_bus
+                ]
                 scale(line, (*(part + end for part in "rxc" for end in "01_"), "length_km"), new_km / length_km[row])
                 length_km[row] = max(new_km, 1e-9)
             case ScaleResistance(row, factor):

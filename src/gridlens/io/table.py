@@ -224,8 +224,9 @@ def _cell(column: Column, row: int) -> str:
 
 
 def _with_clock(dates: Column, clock: Ints, clocks: list[str]) -> pa.Array:
-    """Date and time of day as one text. A spreadsheet gives a date the time 00:00:00."""
+    """Date and time of day as one text. A spreadsheet gives a date as a number, or with the time 00:00:00."""
     date, days = parse_names(dates)
+    days = [str(np.datetime64("1899-12-30") + int(day)) if re.fullmatch("[0-9]{5}", day) else day for day in days]
     code, pairs = distinct(pa.array(date * len(clocks) + clock, mask=(date < 0) | (clock < 0)))
     texts = [
         f"{days[pair // len(clocks)].removesuffix(' 00:00:00')} {clocks[pair % len(clocks)]}"

@@ -45,7 +45,7 @@ def layer_files(folder: Path) -> dict[str, Path]:
 
 
 def from_files(files: Mapping[str, Path]) -> dict[str, Layer]:
-    layers = {}
+    layers: dict[str, Layer] = {}
     for kind, path in files.items():
         if path.suffix.lower().endswith("json"):
             layers |= from_geojson(read_json(path), str(path), kind)

@@ -59,7 +59,7 @@ def read_layers(layers: Mapping[str, Layer], source: str, inputs: Sequence[Path]
     _complete_from_shapes(rows, crs, draft)
     for bus in rows["bus"]:
         draft.add("bus", bus["name"], **bus)
-    types = {row.get("type", row["name"]).casefold(): row for row in rows["line_type"]}
+    types = {(row.get("type") or row["name"]).casefold(): row for row in rows["line_type"]}
     for line in rows["line"]:
         _add_line(draft, line, types)
     for unit in rows["transformer"]:

@@ -10,6 +10,7 @@ from gridlens.io.times import Times
 
 _LONGEST_STEP_S = 3600
 _LEAST_READINGS = 4
+_LEAST_METERS_FOR_SUPPLY = 5
 _LEAST_SHARE_OF_METERS = 0.1
 
 
@@ -20,8 +21,9 @@ def steps_s(values: Floats, time: Times) -> Ints:
         return steps
     known = ~np.isnan(values)
     count = np.count_nonzero(known, axis=1)
-    dense = np.count_nonzero(known[:, 1:] & known[:, :-1] & (gaps == gaps.min()), axis=1) > count / 4
-    steps[dense] = gaps.min()
+    usual = np.median(gaps)
+    dense = (count > 0.9 * len(time)) & (np.mean(gaps % max(usual, 1) == 0) > 0.9)
+    steps[dense] = usual
     for row in np.flatnonzero(~dense & (count >= _LEAST_READINGS)):
         own = np.diff(_seconds(time[known[row]]))
         # Missing readings leave gaps that are multiples of the interval.
@@ -73,14 +75,20 @@ def averaged(values: Floats, time: Times, steps: Ints, stamps: Times, step_s: in
 
 
 def coupling(p_kw: Floats, v_volt: Floats) -> float:
-    """How closely each meter's voltage falls when its own power rises, which is closest when both are of one time."""
+    """How closely each meter's voltage falls when its own power rises, which is closest when both are of one time.
+
+    The correlations are pooled by Fisher's transform, so that the result counts standard errors.
+    """
     both = ~np.isnan(p_kw) & (v_volt > 0)
     at = both.any(axis=0)
     dp, dv = (np.diff(np.where(both, values, np.nan)[:, at]) for values in (p_kw, v_volt))
     dp, dv, count = np.nan_to_num(dp), np.nan_to_num(dv), np.count_nonzero(~np.isnan(dv), axis=0)
-    dv = np.where(dp != 0, dv - dv.sum(axis=0) / np.maximum(count, 1) * (count > 2), 0)
+    # What all meters share comes from the supply.
+    dv = np.where(dp != 0, dv - dv.sum(axis=0) / np.maximum(count, 1) * (count >= _LEAST_METERS_FOR_SUPPLY), 0)
     scale = np.sqrt((dp**2).sum(axis=1) * (dv**2).sum(axis=1))
-    return float(np.sum(-(dp * dv).sum(axis=1)[scale > 0] / scale[scale > 0]))
+    usable = (scale > 0) & np.isfinite(scale)
+    correlation = np.clip(-(dp * dv).sum(axis=1)[usable] / scale[usable], -0.9999, 0.9999)
+    return float(np.arctanh(correlation) @ np.sqrt(np.count_nonzero(dp[usable], axis=1) / max(usable.sum(), 1)))
 
 
 def _seconds(time: Times) -> Ints:

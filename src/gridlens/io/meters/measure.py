@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
@@ -18,6 +19,8 @@ from gridlens.io.meters.energy import is_counter, mean_power
 from gridlens.io.meters.layout import Layout
 from gridlens.io.table import TableSource, read_table
 from gridlens.io.times import Times
+
+_CLEAR_LEAD = 4.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,14 +60,21 @@ def measure(
     """Read a table or a folder. `name` is what messages call a DataFrame; for `standard`, see `read_blocks`."""
     blocks: dict[tuple[str, tuple[int, int], bool], list[Block]] = defaultdict(list)
     columns: dict[str, list[Column]] = defaultdict(list)
-    notes, by_register = [], False
+    notes, empty, by_register = [], [], False
     for each in tables_in(source, besides=besides):
-        table = read_table(each, expect=layout.headers(), name=name, decimal=layout.decimal)
+        table = read_table(
+            each, expect=layout.headers(), name=name, decimal=layout.decimal, allow_empty=is_folder(source)
+        )
+        if not len(table):
+            empty.append(Path(table.source).name)
+            continue
         for column, block in read_blocks(table, layout, finder, in_folder=is_folder(source), standard=standard):
             blocks[column.name, column.term, column.unit.endswith("h")].append(block)
             columns[column.name].append(column)
             by_register |= column.header not in table
         notes += table.notes
+    if empty:
+        notes.append(f"Set aside {counted(len(empty), 'file')} with no rows ({listing(empty)}).")
     name = str(source) if is_folder(source) else table.source
     every = [block for some in blocks.values() for block in some]
     meters = sorted({meter for block in every for meter in block.keys})
@@ -97,11 +107,12 @@ def _with_counters(name: str, parts: list[_Part], layout: Layout, raw: Measured)
     return [replace(part, form="counter") if counter and part.form == "energy" else part for part in parts]
 
 
+@np.errstate(over="ignore", invalid="ignore")  # Placeholders such as 1e308 are set aside later.
 def _best_aligned(raw: Measured, parts: Mapping[str, list[_Part]], stamp: str | None, by_register: bool) -> Measured:
     """Where it matters which end of an interval a time marks, and nobody says, the physics does."""
     first = _as_power(raw, parts, stamp or "start", by_register)
     steps = {name: intervals.steps_s(values, raw.time) for name, values in first.values.items()}
-    pair = [~np.isnan(first.values[name]).all(axis=0) for name in ("p_kw", "v_volt") if name in parts]
+    pair = [~np.isnan(np.fmax.reduce(first.values[name])) for name in ("p_kw", "v_volt") if name in parts]
     step_s = intervals.common_step_s(steps, staggered=len(pair) == 2 and not (pair[0] & pair[1]).any())
     has_counter = any(part.form == "counter" for some in parts.values() for part in some)
     options = [first]
@@ -115,11 +126,12 @@ def _best_aligned(raw: Measured, parts: Mapping[str, list[_Part]], stamp: str | 
             options += [replace(option, notes=[*option.notes, note]) for option in as_read]
     if len(options) == 1:
         return options[0]
-    best = max(options, key=lambda option: intervals.coupling(option.values["p_kw"], option.values["v_volt"]))
+    scores = np.array([intervals.coupling(option.values["p_kw"], option.values["v_volt"]) for option in options])
+    best = options[scores.argmax() if scores.max() > scores[0] + _CLEAR_LEAD else 0]
     if not stamp:
-        best.notes.append(
-            f"Times were taken to mark the {best.stamp} of their interval, as voltage follows power best so."
-        )
+        shown = np.ptp(scores) > _CLEAR_LEAD
+        reason = "as voltage follows power best so" if shown else 'unless the columns file sets stamp = "end"'
+        best.notes.append(f"Times were taken to mark the {best.stamp} of their interval, {reason}.")
     return best
 
 

@@ -10,22 +10,24 @@ from gridlens.io.meters.measure import Measured
 
 def one_view_per_meter(measured: Measured) -> Measured:
     """Keep a meter's phases if they have its power, and else its total, so that no power is counted twice."""
+    if all(meter.phase == "ABC" for meter in measured.meters):
+        return measured
     row_of = {meter: row for row, meter in enumerate(measured.meters)}
     values, dropped, averaged = measured.values, list[int](), 0
     for meter, total in row_of.items():
         if meter.phase != "ABC" or not (own := [row_of[m] for p in "ABC" if (m := meter._replace(phase=p)) in row_of]):
             continue
-        has = {name: ~np.isnan(matrix[[total, *own]]).all(axis=1) for name, matrix in values.items()}
+        has = {name: [not np.isnan(matrix[row]).all() for row in (total, *own)] for name, matrix in values.items()}
         for name in {"feed_kw", "feed_kvar"} & has.keys():
-            if has[name][1:].any():
+            if any(has[name][1:]):
                 values[name][total] = np.nan
-        if has["p_kw"][1:].any():
+        if any(has["p_kw"][1:]):
             for name in {"p_kw", "q_kvar"} & has.keys():
                 values[name][total] = np.nan
         elif (
             has["p_kw"][0]
             and len(own) == 3
-            and not any(has[name][1:].any() for name in has.keys() - {"v_volt", "angle_deg"})
+            and not any(any(has[name][1:]) for name in has.keys() - {"v_volt", "angle_deg"})
         ):
             phases = values["v_volt"][own]
             if not has["v_volt"][0]:

@@ -26,6 +26,7 @@ _KEPT = {
     **dict.fromkeys(("loadshape", "growthshape", "spectrum"), ()),
 }
 _ON_ELEMENTS = ("new", "edit", "batchedit", "open", "close", "enable", "disable")
+_VERBS = ("set", "redirect", "compile", "buscoords", "latlongcoords", "select", *_ON_ELEMENTS)
 _OPTIONS = ("defaultbasefrequency", "earthmodel")
 _IDLE = ("solve", "calcvoltagebases", "makebuslist", "set", "clear", "clearall")
 _VALUE = r"""\[[^\[\]]*\]|\([^()]*\)|\{[^{}]*\}|"[^"]*"|'[^']*'"""
@@ -62,6 +63,8 @@ def _include(script: Script, path: Path, parents: tuple[Path, ...]) -> None:
     for line, tokens in _statements(_text(script, path)):
         (target, word), rest = tokens[0], tokens[1:]
         verb, values = word.lower(), [_bare(value) for _, value in rest]
+        if len(verb) > 2:
+            verb = next((full for full in _VERBS if full.startswith(verb)), verb).replace("select", "edit")
         if target.count(".") >= 2:
             element, _, name = target.rpartition(".")
             verb, rest = "edit", [("", element), (name, word), *rest]
@@ -123,7 +126,7 @@ def _statements(text: str) -> Iterator[tuple[int, list[Token]]]:
     """Without comments, and with the lines that continue them."""
     first, statement, in_comment = 0, list[Token](), False
     for number, line in enumerate(text.splitlines(), 1):
-        line = line.strip()
+        line = " ".join(line.split())
         if in_comment or line.startswith("/*"):
             in_comment = "*/" not in line
             continue
