@@ -34,7 +34,7 @@ class Dispatch(Mechanism):
     quantity = "Battery power when much is asked of it"
     cost = "passed the battery by"
     ladder = tuple(share - 1 for share in (*_LIMITS, *_FLOWS))
-    row_cap = 3.5
+    row_cap = 4.2
     threshold = 12.0
     min_noise = 0.025
 
@@ -82,8 +82,8 @@ class Dispatch(Mechanism):
         demand, flow = self._judged(rows)
         rated_kw = rows.config.systems[self.system].power_kw
         now = float(np.clip(self.gauge.weights[0] / sum(self.gauge.weights[:2]), 0, 1)) if self.by_gauge else 1.0
-        charge = Response.fit(demand, flow, (now, 1 - now), rated_kw)
-        discharge = Response.fit(-demand, -flow, (1.0, 0.0), rated_kw)
+        charge = Response.fit(demand, flow, (now, 1 - now), rated_kw, rough=0.25)
+        discharge = Response.fit(-demand, -flow, (1.0, 0.0), rated_kw, rough=0.5)  # appliances spike
         if not (charge or discharge):
             raise StandDown("the battery does not follow the home's surplus, or was too little used")
         return self.model_copy(update={"charge": charge, "discharge": discharge})

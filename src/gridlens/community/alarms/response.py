@@ -28,8 +28,13 @@ class Response(Stored):
     """Relative, near the limit. It is large where appliances or clouds pass the limit for part of a row."""
 
     @classmethod
-    def fit(cls, demand_kw: Floats, flow_kw: Floats, mix: tuple[float, ...], rated_kw: float | None) -> Self | None:
-        """None where the battery does not follow demand."""
+    def fit(
+        cls, demand_kw: Floats, flow_kw: Floats, mix: tuple[float, ...], rated_kw: float | None, rough: float
+    ) -> Self | None:
+        """None where the battery does not follow demand.
+
+        The few rows near the limit may all be smooth by chance, so one more is assumed that falls short by `rough`.
+        """
         asked_kw = (demand_kw * mix).sum(axis=1)
         if (usable := asked_kw > 0).sum() < 25:
             return None
@@ -50,8 +55,7 @@ class Response(Stored):
             return None
         high = expected >= min(0.6 * best.limit_kw, np.sort(expected)[-15])
         shortfall = np.maximum(1 - flow_kw[high] / expected[high], 0)
-        # A few rows near the limit may all be smooth by chance, so one rough row is always assumed.
-        return best.model_copy(update={"scatter": float(np.sqrt((2 * (shortfall**2).sum() + 0.25**2) / high.sum()))})
+        return best.model_copy(update={"scatter": float(np.sqrt((2 * (shortfall**2).sum() + rough**2) / high.sum()))})
 
     def flow_kw(self, demand_kw: Floats, limit_share: float = 1.0) -> Floats:
         demand, limit = np.maximum(self.gain * demand_kw, 0), limit_share * self.limit_kw
