@@ -85,7 +85,7 @@ def explain_buses(
 
 
 def _meanings(graph: Graph) -> tuple[Tensor, Tensor]:
-    """Each edge's branch and link, or `NOTHING`. A spatial edge is where a line might hang, and counts for that line."""
+    """Each edge's branch and link, or `NOTHING`. A spatial edge is where a line might hang, and counts for it."""
     line = graph.edge_branch.where(graph.edge_branch != NO_BRANCH, NOTHING)
     if graph.edge_attr is None:
         return line, torch.full_like(line, NOTHING)

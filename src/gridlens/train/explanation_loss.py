@@ -13,7 +13,7 @@ from gridlens.detect.network import Network
 from gridlens.errors import InputError, Problem, check_ranges
 from gridlens.explain.caution import CHANGE
 from gridlens.explain.fidelity import characterization, masked_logits
-from gridlens.explain.fields import receptive_fields
+from gridlens.explain.fields import Fields, receptive_fields
 from gridlens.explain.forward import FieldNetwork
 from gridlens.explain.gradients import gradient
 from gridlens.explain.masks import MASK_SIZE, heaviest
@@ -21,8 +21,8 @@ from gridlens.train.loop import batch_loss
 
 Form = Literal["smooth", "indicator"]
 
+_EXCUSED_SHARE = 0.3
 _TINY = 1e-12
-_RANGES = {"alpha": (-1, 1), "plus_weight": (0, 1), "sparsity": (0, 1e3), "consistency": (0, 1e3), "share": (1e-3, 1)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,10 +40,16 @@ class ExplanationTerms:
     form: Form = "smooth"
     sparsity: float = 0.0
     consistency: float = 0.0
-    share: float = 0.125
+    share: float = 0.1
+
+    @property
+    def ranges(self) -> dict[str, tuple[float, float]]:
+        """The smooth form has no upper bound, so a negative weight on it would diverge."""
+        alpha = (-1 if self.form == "indicator" else 0, 1)
+        return {"alpha": alpha, "plus_weight": (0, 1), "sparsity": (0, 10), "consistency": (0, 10), "share": (0, 1)}
 
     def __post_init__(self) -> None:
-        check_ranges(**{name: (getattr(self, name), *limits) for name, limits in _RANGES.items()})
+        check_ranges(**{name: (getattr(self, name), *limits) for name, limits in self.ranges.items()})
         if self.form not in get_args(Form):
             raise InputError(Problem(f"form {self.form!r}", "there is no such form", "Choose smooth or indicator"))
 
@@ -60,7 +66,7 @@ class ExplanationLoss(nn.Module):
     @torch.no_grad()
     def weights(self) -> dict[str, float]:
         """Put the two weights back into their ranges, which a step may have left, and give their values."""
-        return {name: value.clamp_(*_RANGES[name]).item() for name, value in self.named_parameters()}
+        return {name: value.clamp_(*self.terms.ranges[name]).item() for name, value in self.named_parameters()}
 
     def forward(self, network: Network, batch: Graph) -> Tensor:
         self.weights()
@@ -97,7 +103,19 @@ class ExplanationLoss(nn.Module):
             return 1 - characterization(plus, minus, self.plus_weight)
         # Sigmoids in place of the indicators would be flat at the confident answers, which are nearly all.
         without, only = ((2.0 * flagged - 1) * logits for logits in masked_logits(run, chosen))
-        return (self.plus_weight * softplus(without) + (1 - self.plus_weight) * softplus(-only)).mean()
+        needed = softplus(without) * (flagged | _visibly_masked(run.fields, chosen))
+        return (self.plus_weight * needed + (1 - self.plus_weight) * softplus(-only)).mean()
+
+
+def _visibly_masked(fields: Fields, chosen: Tensor) -> Tensor:
+    """Whether much is removed from a field and much is left.
+
+    Any other masked field looks like a real, healthy one. Asking the network to flag it would teach false alarms.
+    """
+    size = fields.x.square().sum(dim=1)
+    removed, left = (scatter(size * part, fields.owner, reduce="max") for part in (chosen, ~chosen))
+    contrast = torch.minimum(removed, left)
+    return contrast > contrast.quantile(_EXCUSED_SHARE)
 
 
 def mask_mass(run: FieldNetwork, weight: Tensor) -> Tensor:

@@ -44,7 +44,8 @@ class Recipe:
     @property
     def schedule(self) -> Schedule:
         if self.start is not None:
-            return Schedule(self.epochs, batch_size=4, learning_rate=0.002, seed=self.seed)
+            rate = 0.004 if self.architecture.preset == "thesis" else 0.0005
+            return Schedule(self.epochs, batch_size=4, learning_rate=rate, seed=self.seed)
         if self.architecture.preset == "thesis":
             # The thesis's batches of 200 need its 1000 epochs; with batches of 4, a few epochs are enough.
             return Schedule(self.epochs, batch_size=4, learning_rate=0.0026, rmsprop=True, seed=self.seed)

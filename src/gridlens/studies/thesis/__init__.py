@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gridlens.progress import Progress, silent
-from gridlens.studies.thesis import calibration, detection, embeddings
+from gridlens.studies.thesis import calibration, detection, embeddings, explanation_loss, explanations, sweep
 from gridlens.studies.thesis.bench import QUICK, Bench, Plan
 from gridlens.studies.thesis.result import Experiment
 
@@ -18,6 +18,9 @@ EXPERIMENTS: tuple[Callable[[Bench], Experiment | list[Experiment]], ...] = (
     detection.run,
     calibration.run,
     embeddings.run,
+    explanations.run,
+    explanation_loss.run,
+    sweep.run,
 )
 
 
