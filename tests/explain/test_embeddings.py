@@ -1,4 +1,8 @@
 import json
+import os
+import subprocess
+import sys
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -57,7 +61,7 @@ def test_training_gathers_the_planted_error(files, tmp_path):
     [
         ({"layer": 4}, "no such layer"),
         ({"methods": ["som"]}, "no such method"),
-        ({"perplexities": [0]}, "2 or more"),
+        ({"perplexities": [0]}, "perplexity 0"),
         ({"bus": "nowhere"}, "'nowhere'"),
         ({"samples": 0}, "out of range"),
     ],
@@ -79,3 +83,17 @@ def test_a_one_feature_model_learns_from_that_feature_alone(tmp_path):
     x = graph.x.requires_grad_()
     network(x, graph.edge_index).sum().backward()
     assert (x.grad.abs().sum(dim=0) > 0).tolist() == [False, False, True, False]
+
+
+def test_umap_keeps_planted_clusters_apart():
+    if not find_spec("umap"):
+        pytest.skip("umap-learn is not installed")
+    script = """
+import numpy as np
+from gridlens.explain.embeddings import likeness, project
+group = np.arange(36) % 3
+states = 30 * np.eye(8)[group] + np.random.default_rng(0).normal(size=(36, 8))
+assert likeness(project(states, "umap", perplexity=5), np.arange(36), group)[0] > 0.95
+"""
+    # Interpreted, since compiling UMAP takes far longer than running it on so few points.
+    subprocess.run([sys.executable, "-c", script], env=os.environ | {"NUMBA_DISABLE_JIT": "1"}, check=True)

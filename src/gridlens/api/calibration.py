@@ -12,7 +12,7 @@ from scipy.special import expit
 
 from gridlens.detect.model import Model, load_model
 from gridlens.detect.rescaling import METHODS, Method, Rescaling, finding_logits
-from gridlens.errors import InputError, Problem
+from gridlens.errors import InputError, Problem, check_ranges
 from gridlens.io.grids import read_grid
 from gridlens.io.output import PathArg, to_json, write_files
 from gridlens.io.table import TableSource
@@ -66,13 +66,14 @@ def calibrate_network(
     With no `method`, cross-validation on the first set chooses. Half of the cases are on `grids`, if any are given.
     """
     _require_known(method, METHODS)
+    check_ranges(cases=(cases, 1, 100_000), seed=(seed, 0, 2**32 - 1))
     loaded, grids = load_model(model), list(grids)
     own_grids, preset = [read_grid(source).grid for source in grids], loaded.network.architecture.preset
 
     def scores(split: Split) -> Scores:
         with TemporaryDirectory() as folder:
             options: dict[str, Any] = {"own_grids": own_grids, "workers": workers or os.cpu_count() or 1}
-            drawn = graphs(Path(folder), split, preset, max(cases, 1), seed=seed, progress=progress, **options)
+            drawn = graphs(Path(folder), split, preset, cases, seed=seed, progress=progress, **options)
         return bus_scores(loaded.network, drawn)
 
     fitting = scores("calibration")

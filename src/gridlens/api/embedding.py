@@ -15,7 +15,7 @@ from gridlens.detect.findings import REPAIRED
 from gridlens.detect.model import Model, load_model
 from gridlens.detect.network import Network, Preset
 from gridlens.detect.survey import LARGEST_AREA
-from gridlens.errors import InputError, Problem
+from gridlens.errors import InputError, Problem, check_ranges
 from gridlens.explain.cloud import Cloud, cloud_of
 from gridlens.explain.embeddings import METHODS, PERPLEXITY, Method, installed_methods, view
 from gridlens.grid.area import Area, find_areas
@@ -83,8 +83,7 @@ def embed(
         raise InputError(Problem(f"method {method!r}", "there is no such method", f"Choose from {', '.join(METHODS)}"))
     if not 0 <= layer <= architecture.layers:
         raise InputError(Problem(f"layer {layer}", "there is no such layer", f"Choose 0 to {architecture.layers}"))
-    if min(perplexities, default=0) < 2:
-        raise InputError(Problem("perplexity", "it counts neighbours", "Choose 2 or more"))
+    check_ranges(perplexity=(min(perplexities, default=0), 2, _MOST_POINTS), seed=(seed, 0, 2**32 - 1))
     grid_file = read_grid(grid, crs=reading.pop("crs", None))
     cloud = _cloud(grid_file.grid, read_meters(meters, grid_file.grid, **reading), architecture.preset, bus, samples)
     with torch.no_grad():
@@ -105,7 +104,7 @@ def embed(
     for done, (name, method, perplexity) in enumerate(wanted, 1):
         views.append({"network": name} | view(states[name], cloud.node, labels, method, perplexity, seed))
         progress("Projecting", done, len(wanted))
-    document = {"preset": architecture.preset, "layer": layer, "samples": len(cloud.graphs)}
+    document: dict[str, Any] = {"preset": architecture.preset, "layer": layer, "samples": len(cloud.graphs)}
     document |= {"labels": "network" if truth is None else "truth", **cloud.describe(labels), "views": views}
     paths = [Path(source) for source in (meters, model, truth, *reading.values()) if isinstance(source, str | PathLike)]
     return EmbeddingResult(grid_file.grid, document, (*grid_file.inputs, *paths))
@@ -116,8 +115,7 @@ def _cloud(grid: Grid, readings: Readings, preset: Preset, bus: str | None, samp
     if samples is None:
         stretches = len(readings.time) // (1 if preset == "thesis" else _STEPS_PER_STRETCH)
         samples = max(1, min(_MOST_SAMPLES, stretches, _USUAL_POINTS // area.size))
-    if not 1 <= samples <= _MOST_POINTS // area.size:
-        raise InputError(Problem("samples", f"{samples} are out of range", f"Choose 1 to {_MOST_POINTS // area.size}"))
+    check_ranges(samples=(samples, 1, _MOST_POINTS // area.size))
     try:
         cloud = cloud_of(grid, area, readings, preset, samples)
     except NoPowerFlowError as error:

@@ -200,7 +200,7 @@ def _grow(plan: _Plan) -> None:
             last = plan.lay_street(parent, position_m[start], 0.15 * position_m[start] + 0.85 * position_m[end], cable)
             if rng.random() >= style.ring_share:
                 plan.open_lines.append(len(plan.lines))
-            plan.lines.append((last, bus_at[end], *cable))
+            plan.lines.append((last, bus_at[end], cable[0], cable[1]))
 
 
 def _transformer(houses: int, rated_kv: float) -> Transformers:

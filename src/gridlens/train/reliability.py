@@ -27,6 +27,7 @@ def reliability(probability: Floats, labels: Flags, case: Ints) -> dict[str, Any
     variance = ((gap - count * gap.sum(axis=0) / np.maximum(total, 1)) ** 2).sum(axis=0)
     if_independent = np.bincount(cell % _BINS, probability * (1 - probability), _BINS)
     noise = np.sqrt(2 / np.pi * np.maximum(variance, if_independent))
+    filled = np.flatnonzero(total).tolist()
     return {
         "count": len(labels),
         "ece": calibration_error(probability, labels),
@@ -36,7 +37,7 @@ def reliability(probability: Floats, labels: Flags, case: Ints) -> dict[str, Any
         "flagged_noise": float(noise[1:].sum() / max(flagged.sum(), 1)),
         "f1": f1_score(probability >= REPAIRED, labels),
         "log_loss": log_loss(probability, labels),
-        "bins": [_bin(k, total[k], said[:, k].sum(), hits[:, k].sum(), variance[k]) for k in np.flatnonzero(total)],
+        "bins": [_bin(k, total[k], said[:, k].sum(), hits[:, k].sum(), variance[k]) for k in filled],
     }
 
 
@@ -47,4 +48,4 @@ def _bin(index: int, count: int, said: float, hits: float, variance: float) -> d
     middle = (share + _Z_95**2 / (2 * worth)) / (1 + _Z_95**2 / worth)
     half = _Z_95 * np.sqrt(share * (1 - share) / worth + (_Z_95 / (2 * worth)) ** 2) / (1 + _Z_95**2 / worth)
     figures = {"confidence": said / count, "frequency": share, "low": middle - half, "high": middle + half}
-    return {"from": int(index) / _BINS, "count": int(count)} | {name: float(value) for name, value in figures.items()}
+    return {"from": index / _BINS, "count": int(count)} | {name: float(value) for name, value in figures.items()}

@@ -91,9 +91,9 @@ def _claims(runs: Runs) -> list[Claim]:
         flagged = [row for one in runs[name] for row in one["bins"] if row["from"] > 0]
         return [row["frequency"] - row["confidence"] for row in flagged] or [0.0]
 
-    above = np.mean(np.array(gaps("uncalibrated")) > 0)
+    above = float(np.mean(np.array(gaps("uncalibrated")) > 0))
     before, after = (100 * np.abs(gaps(name)).mean() for name in ("uncalibrated", "histogram"))
-    first = np.mean([one["bins"][0]["count"] / one["count"] for one in runs["uncalibrated"]])
+    first = float(np.mean([one["bins"][0]["count"] / one["count"] for one in runs["uncalibrated"]]))
     return [
         Claim("Uncalibrated, the ECE is as low as 0.18 %", f"{plain:.2f} %", plain <= 0.18),
         Claim("Most buses are in the first bin", f"{100 * first:.0f} %", first > 0.5),

@@ -41,7 +41,8 @@ class _Scene:
     def figure(self, title: str, views: list[Any], colours: Sequence[str]) -> Figure:
         """With no views, it shows the grid."""
         buses, rows = self.cloud.grid.buses, self.cloud.area.bus[1:]
-        cloud = self.cloud.describe(self.labels) | {"xy": np.column_stack([buses.x_m, buses.y_m])[rows]}
+        cloud = self.cloud.describe(self.labels)
+        cloud["xy"] = np.column_stack([buses.x_m, buses.y_m])[rows]
         cloud["colours"] = {name: cloud["colours"][name] for name in ("label", *colours)}
         return Figure(title, "embedding", {"cloud": cloud, "views": views, "colours": colours})
 
@@ -132,7 +133,8 @@ def _claims(
 ) -> list[Claim]:
     trained, untrained, across, large = ([cell["mean"] for cell in row] for row in measures.values())
 
-    def clusters(claim: str, found: float, chance: float, expected: bool = True) -> Claim:
+    def clusters(claim: str, shares: list[float], expected: bool = True) -> Claim:
+        found, chance = shares
         # A cluster closes at least a quarter of the gap between chance and all neighbours being alike.
         holds = found - chance >= (1 - chance) / 4
         return Claim(claim, f"{found:.2f} of neighbours, {chance:.2f} by chance", holds == expected)
@@ -143,14 +145,14 @@ def _claims(
     wrong, sound = size[labels].mean(), size[~labels].mean()
     many, more = usual[1]["fragments"], few[0]["fragments"]
     return [
-        clusters("Wrongly connected buses form a cluster", *trained[:2]),
-        clusters("In an untrained network they do not", *untrained[:2], expected=False),
-        clusters("Buses cluster by their side of the grid", *trained[2:]),
-        clusters("They do so in an untrained network too", *untrained[2:]),
+        clusters("Wrongly connected buses form a cluster", trained[:2]),
+        clusters("In an untrained network they do not", untrained[:2], expected=False),
+        clusters("Buses cluster by their side of the grid", trained[2:]),
+        clusters("They do so in an untrained network too", untrained[2:]),
         Claim("t-SNE shows that cluster clearly better than PCA", f"{tsne:.2f} against {pca:.2f}", tsne > pca + 0.1),
         Claim("The voltage difference is larger at wrong buses", f"{wrong:.2f} against {sound:.2f}", wrong > sound),
         Claim("One feature does about as well as four", f"F1 {f1[1]:.2f} against {f1[0]:.2f}", f1[1] >= f1[0] - 0.05),
         Claim("A perplexity of 10 fragments the picture", f"{more} islands against {many}", more > many),
-        clusters("The errors' cluster forms for an error between the sides", *across[:2]),
-        clusters("It forms in a grid of 80 buses", *large[:2]),
+        clusters("The errors' cluster forms for an error between the sides", across[:2]),
+        clusters("It forms in a grid of 80 buses", large[:2]),
     ]
