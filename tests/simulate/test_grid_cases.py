@@ -26,7 +26,7 @@ def pandapower_mismatch_volt(grid, readings):
     net = pp.from_json_string(to_pandapower_json(grid))
     net.load["in_service"] = net.sgen["in_service"] = False
     pp.create_loads(net, readings.bus, readings.p_kw[:, 0] / 1000, readings.q_kvar[:, 0] / 1000)
-    for _ in range(3):
+    for _ in range(6):
         pp.runpp(net, numba=False, tolerance_mva=1e-10)
         volt = (net.res_bus.vm_pu * net.bus.vn_kv * 1000 / np.sqrt(3)).to_numpy()[readings.bus]
         net.ext_grid["vm_pu"] *= readings.v_volt.mean() / volt.mean()

@@ -12,6 +12,7 @@ from gridlens.detect.model import Model, load_model
 from gridlens.detect.survey import survey
 from gridlens.detect.verdict import METHODS, Method
 from gridlens.errors import InputError, Problem
+from gridlens.io.folder import tables_in
 from gridlens.io.grids import read_grid
 from gridlens.io.meters import read_meters
 from gridlens.io.output import PathArg
@@ -47,4 +48,6 @@ def check(
     with _THREADS.limit(limits=1):
         found = survey(grid_file.grid, readings, loaded := load_model(model), method, progress)
     paths = [Path(source) for source in (meters, model, columns, meter_map) if isinstance(source, str | PathLike)]
+    if isinstance(meters, str | PathLike) and Path(meters).is_dir():
+        paths += tables_in(Path(meters))
     return CheckResult(grid_file, readings, found, (*grid_file.inputs, *paths), None if method == "physics" else loaded)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gridlens.detect.findings import REPAIRED, Finding
+from gridlens.detect.findings import Finding
 from gridlens.detect.model import Model
 from gridlens.detect.survey import Survey
 from gridlens.grid.area import Area
@@ -41,7 +41,7 @@ class CheckResult:
 
     def to_dict(self) -> dict[str, Any]:
         """The content of findings.json."""
-        lines = self._lines()
+        lines, customers = self._lines(), self._grid_file.grid.customers
         shares = {
             f"{kind}_visibility": round(sum(line[f"{kind}_visibility"] for line in lines) / len(lines), 3)
             for kind in ("reroute", "impedance")
@@ -51,7 +51,8 @@ class CheckResult:
             "findings": [finding.to_dict() for finding in self.findings],
             "coverage": shares,
             "areas": self._areas(),
-            "notes": [*self._grid_file.notes, *self._readings.notes],
+            "notes": [*self._grid_file.notes, *self._readings.notes, *self._survey.notes],
+            "assigned_phases": {customers.name[edit.customer]: edit.phase for edit in self._survey.assigned},
             "buses": self._buses(),
             "lines": lines,
         }
@@ -65,13 +66,12 @@ class CheckResult:
             finding | {"buses": " ".join(finding["buses"]), "repair": _in_words(finding["repair"])}
             for finding in document["findings"]
         ]
-        edits = [edit for finding in self.findings if finding.probability >= REPAIRED for edit in finding.edits]
         files = {
             "findings.json": to_json(document),
             "findings.csv": to_csv(_CSV_HEADERS, ([row[header] for header in _CSV_HEADERS] for row in rows)),
             "report.html": check_page(document, self._grid_file.grid, Path(self._grid_file.source).name, self._why()),
         }
-        return write_files(folder, files | self._grid_file.repaired_files(edits), inputs=self._inputs)
+        return write_files(folder, files | self._grid_file.repaired_files(self._survey.edits), inputs=self._inputs)
 
     def _why(self) -> dict[str, Any]:
         """The default explanation of each finding's first bus, by its name."""
@@ -91,6 +91,11 @@ class CheckResult:
                 [verdict.bus_probability, verdict.gnn_probability, np.ones(len(verdict.bus_probability))]
             )
             scores[:, node >= 0] = by_node[:, node[node >= 0]]
+        for finding in self.findings:
+            if finding.kind == "misconnected_line" and finding.repair:
+                involved = np.isin(buses.name, finding.buses)
+                if not scores[0, involved].all():
+                    scores[0, involved] = np.maximum(scores[0, involved], finding.probability)
         low = buses.vn_kv <= LOW_VOLTAGE_KV
         return [
             {"bus": name, "probability": final, "gnn_probability": own, "checked": bool(checked)}

@@ -1,7 +1,7 @@
 """A finding, in the user's own names."""
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from gridlens.grid.edits import Edit
@@ -47,6 +47,24 @@ class Finding:
     base_probability: float | None = None
     """What `probability` was before a calibration on crews' verdicts changed it."""
 
+    @classmethod
+    def unweighed(
+        cls,
+        kind: str,
+        element: str,
+        buses: tuple[str, ...],
+        summary: str,
+        repair: dict[str, Any] | None = None,
+        edits: tuple[Edit, ...] = (),
+    ) -> "Finding":
+        """A candidate, whose probability is still to be found."""
+        return cls(kind, element, 0.0, buses, repair or {}, summary, 0.0, 0.0, edits=edits)
+
+    def weighed(self, probability: float, log_ratio: float) -> "Finding":
+        """With no alternatives."""
+        evidence_sd = deviations(log_ratio)
+        return replace(self, probability=probability, error_probability=probability, evidence_sd=evidence_sd)
+
     @property
     def id(self) -> str:
         """The same in every run that raises this kind of finding on this element."""
@@ -66,6 +84,11 @@ class Finding:
             "evidence_sd": self.evidence_sd,
             "alternatives": [alternative.to_dict() for alternative in self.alternatives],
         }
+
+
+def deviations(log_ratio: float) -> float:
+    """How many standard deviations of a normal distribution give this log likelihood ratio."""
+    return round(float(2 * max(log_ratio, 0)) ** 0.5, 1)
 
 
 def listing(names: list[str], conjunction: str = "or", most: int = 4) -> str:

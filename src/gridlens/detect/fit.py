@@ -1,7 +1,8 @@
 """How well one hypothesis explains the readings, with the noise level and every cable's scatter integrated out."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
@@ -10,6 +11,7 @@ from gridlens.detect.moments import Moments
 from gridlens.grid.model import Floats, Ints
 
 _FAINT = 0.03
+_NONE, _NO_OHM = np.zeros(0, np.int64), np.zeros((2, 0))
 RIDGE = 1e-9
 """Keeps a size that the readings do not bear on finite: its deviation is at most the noise over the root of this."""
 
@@ -30,6 +32,7 @@ class Fit:
     whitened: Floats
     misfit: float
     count: float
+    log_volume: float
 
     @property
     def noise_volt(self) -> float:
@@ -39,7 +42,11 @@ class Fit:
     def log_likelihood(self) -> float:
         """Up to a constant, and with the free sizes at their best."""
         scatter = np.diagonal(self.factor)[: len(self.branch) - self.free]
-        return float(-0.5 * self.count * np.log(self.misfit) - np.log(scatter).sum())
+        return float(self.log_volume - 0.5 * self.count * np.log(self.misfit) - np.log(scatter).sum())
+
+    def log_likelihood_at(self, noise_volt: float) -> float:
+        """As `log_likelihood`, for a known noise level."""
+        return self.log_likelihood + 0.5 * self.count * np.log(self.misfit) - 0.5 * self.misfit / noise_volt**2
 
     @cached_property
     def unknowns(self) -> Floats:
@@ -56,12 +63,21 @@ class Fit:
         return inverse.T @ self.whitened[first:], self.noise_volt * np.linalg.norm(inverse, axis=0)
 
 
-def fit(moments: Moments, z_ohm: Floats, looseness: float, free_branch: Ints, free_ohm: Floats) -> Fit:
+def summed(arrays: Iterable[Floats]) -> Floats:
+    """As `sum`, without copying where there is only one."""
+    return reduce(np.add, arrays)
+
+
+def fit(
+    moments: Moments, z_ohm: Floats, looseness: float, free_branch: Ints = _NONE, free_ohm: Floats = _NO_OHM
+) -> Fit:
     """Fit the impedances around `z_ohm`. `looseness` is the cables' relative scatter over the noise in volts."""
-    (aa, ab), (_, bb) = moments.time
-    gram = [moments.space * products for products in (aa, ab, bb)]
-    r_ohm, x_ohm = z_ohm
-    data = np.array([np.diagonal(cross) for cross in moments.cross])
+    bands, (r_ohm, x_ohm) = moments.bands, z_ohm
+    gram = [summed(band.space * band.time[c][d] for band in bands) for c, d in ((0, 0), (0, 1), (1, 1))]
+    data = np.array(
+        [summed(np.einsum("km,km->k", band.weighted_paths, band.flow_drop[c]) for band in bands) for c in (0, 1)]
+    )
+    total = sum(np.vdot(band.precision, band.drop_square) for band in bands)
     gradient = data - [gram[0] @ r_ohm + gram[1] @ x_ohm, r_ohm @ gram[1] + gram[2] @ x_ohm]
 
     # A wrong length scales both parts of the impedance; a wrong cable type also changes their ratio.
@@ -79,6 +95,16 @@ def fit(moments: Moments, z_ohm: Floats, looseness: float, free_branch: Ints, fr
     diagonal += np.repeat([1.0, RIDGE], [len(branch) - len(free_branch), len(free_branch)])
     factor = cholesky(precision, lower=True, check_finite=False)
     whitened = solve_triangular(factor, (ohm * gradient[:, branch]).sum(axis=0), lower=True, check_finite=False)
-    misfit = moments.total - np.vdot(z_ohm, data + gradient) - whitened @ whitened
-    misfit = max(misfit, 0.0) + moments.floor + 1e-13 * moments.total
-    return Fit(z_ohm, branch, ohm, len(free_branch), factor, whitened, float(misfit), moments.count)
+    misfit = total - np.vdot(z_ohm, data + gradient) - whitened @ whitened
+    misfit = max(misfit, 0.0) + moments.floor + 1e-13 * total
+    return Fit(
+        z_ohm,
+        branch,
+        ohm,
+        len(free_branch),
+        factor,
+        whitened,
+        float(misfit),
+        moments.count,
+        sum(band.log_volume for band in bands),
+    )

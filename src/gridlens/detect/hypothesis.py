@@ -15,7 +15,7 @@ from gridlens.grid.area import Area
 from gridlens.grid.geometry import Geometry
 from gridlens.grid.model import Floats, Ints
 
-_USUAL_SCATTER = 0.1
+USUAL_SCATTER = 0.1
 _MOST_SCATTER = 0.25
 _STEP = 2.0
 
@@ -39,18 +39,19 @@ class Hypothesis:
     looseness: float
 
     @cached_property
-    def _columns(self) -> tuple[Ints, Ints]:
+    def columns(self) -> tuple[Ints, Ints]:
+        """The branches and the targets of the repairs."""
         branch, target = np.array(self.repairs, np.int64).reshape(-1, 2).T
         return branch, target
 
     @cached_property
     def fit(self) -> Fit:
-        branch, target = self._columns
+        branch, target = self.columns
         return fit(self.moments, self.model.z_ohm, self.looseness, branch, unit_ohm(self.model, branch, target))
 
     @cached_property
     def _posterior(self) -> tuple[Floats, Floats]:
-        branch, target = self._columns
+        branch, target = self.columns
         if not self.repairs:
             return np.zeros(0), np.zeros(0)
         change, error = self.fit.sizes()
@@ -64,7 +65,7 @@ class Hypothesis:
 
     @cached_property
     def log_likelihood(self) -> float:
-        return self.fit.log_likelihood + float(self._posterior[0].sum())
+        return self.moments.trust * self.fit.log_likelihood + float(self._posterior[0].sum())
 
     @property
     def scatter(self) -> float:
@@ -96,7 +97,8 @@ class Hypothesis:
         if change.target == IN_PLACE:
             return replace(self, repairs=repairs)
         area = self.area.reconnected(*change, self.model.length_km[change.branch])
-        return replace(self, repairs=repairs, area=area, moments=self.moments.reconnected(self.area, *change))
+        detour = self.area.paths[:, change.target] - self.area.paths[:, self.area.up[change.branch]]
+        return replace(self, repairs=repairs, area=area, moments=self.moments.rerouted(change.branch, detour, area))
 
     def repaired_area(self) -> Area:
         """The model with the repairs made at their fitted sizes."""
@@ -114,7 +116,7 @@ class Hypothesis:
     def tuned(self) -> Self:
         """The same repairs with the cable scatter that the readings favour: none, or some near the usual."""
         rigid = replace(self, looseness=0.0)
-        best = replace(self, looseness=self.looseness or _USUAL_SCATTER / rigid.fit.noise_volt)
+        best = replace(self, looseness=self.looseness or USUAL_SCATTER / rigid.fit.noise_volt)
         for step in (_STEP, 1 / _STEP):
             start = best
             while (tried := replace(self, looseness=best.looseness * step)).plausibility > best.plausibility:
@@ -130,7 +132,7 @@ class Hypothesis:
             return self.fit.log_likelihood - 4
         # Far more scatter than cables have is no explanation: it would hide the errors that we look for.
         excess = max(np.log(self.scatter / _MOST_SCATTER), 0.0)
-        return self.fit.log_likelihood - np.log(self.scatter / _USUAL_SCATTER) ** 2 - 1e9 * excess
+        return self.fit.log_likelihood - np.log(self.scatter / USUAL_SCATTER) ** 2 - 1e9 * excess
 
 
 def as_modelled(signals: Signals, model: Area, geometry: Geometry) -> tuple[Hypothesis, Residuals]:

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from gridlens.detect.evidence import Evidence
-from gridlens.detect.findings import Alternative, Finding, listing
+from gridlens.detect.findings import Alternative, Finding, deviations, listing
 from gridlens.detect.hypothesis import Repair
 from gridlens.detect.search import Suspicion
 from gridlens.detect.sizes import IN_PLACE
+from gridlens.grid.area import Area
 from gridlens.grid.edits import LineEdit, Reconnect, ScaleResistance
 from gridlens.grid.model import Floats, Grid
 
@@ -44,42 +45,48 @@ def line_finding(grid: Grid, evidence: Evidence, suspicion: Suspicion, probabili
         probability=min(by_group[best.group], 1.0),
         buses=(downstream, upstream, best.named.repair["bus"]) if moved else (downstream, upstream),
         repair=best.named.repair,
-        summary=_advice(evidence, best, upstream, downstream) + _doubts(best, others),
+        summary=_advice(grid, best, upstream, downstream) + _doubts(best, others),
         error_probability=min(float(probability.sum()), 1.0),
-        evidence_sd=round(float(np.sqrt(2 * max(suspicion.log_ratio[options.index(best)], 0))), 1),
+        evidence_sd=deviations(suspicion.log_ratio[options.index(best)]),
         alternatives=tuple(option.named for option in others),
         edits=(best.edit,),
     )
 
 
-def _option(grid: Grid, evidence: Evidence, repair: Repair, size: float, probability: float) -> _Option:
-    area, (branch, target) = evidence.area, repair
-    line, size = int(area.line[branch]), float(f"{size:.6g}")
-    edit: LineEdit
-    if target == IN_PLACE:
-        edit = ScaleResistance(line, size)
-        named = Alternative("wrong_impedance", grid.lines.name[line], {"factor": size}, probability)
-    else:
-        edit = Reconnect(line, area.end_buses(grid, branch)[0], int(area.bus[target]), size)
-        change = {"bus": grid.buses.name[edit.new_bus], "length_km": size}
-        named = Alternative("misconnected_line", grid.lines.name[line], change, probability)
-    observed = np.union1d(np.flatnonzero(evidence.signals.has_customer), evidence.signals.meters)
-    return _Option(repair, edit, named, (named.kind, (np.abs(area.paths[branch, observed]).round(6)).tobytes()))
+def edit_of(grid: Grid, area: Area, repair: Repair, size: float) -> LineEdit:
+    line, size = int(area.line[repair.branch]), float(f"{size:.6g}")
+    if repair.target == IN_PLACE:
+        return ScaleResistance(line, size)
+    return Reconnect(line, area.end_buses(grid, repair.branch)[0], int(area.bus[repair.target]), size)
 
 
-def _advice(evidence: Evidence, best: _Option, upstream: str, downstream: str) -> str:
-    line = best.named.element
-    if isinstance(best.edit, Reconnect):
-        count = int(evidence.area.below[best.repair.branch, evidence.signals.has_customer].sum())
-        bus = best.named.repair["bus"]
-        return (
-            f"Line {line} is modelled at {upstream} but hangs on {bus}. Trace the cable from {downstream}, which feeds "
-            f"{count} connection{'s' * (count != 1)}: expect it to reach {bus} after about "
-            f"{max(1000 * best.edit.length_km, 1):.0f} m."
-        )
-    cause = "a bad joint, or a thinner or longer cable" if best.edit.factor > 1 else "a second or a thicker cable"
+def reconnection_advice(grid: Grid, edit: Reconnect, moved: str) -> str:
+    wrong, right = grid.buses.name[[edit.old_bus, edit.new_bus]]
     return (
-        f"Line {line} has {best.edit.factor:.2g} times its modelled resistance. "
+        f"Line {grid.lines.name[edit.line]} is modelled at {wrong} but hangs on {right}. "
+        f"Trace the cable from {moved}: expect it to reach {right} after about {max(1000 * edit.length_km, 1):.0f} m."
+    )
+
+
+def _option(grid: Grid, evidence: Evidence, repair: Repair, size: float, probability: float) -> _Option:
+    edit = edit_of(grid, evidence.area, repair, size)
+    if isinstance(edit, ScaleResistance):
+        named = Alternative("wrong_impedance", grid.lines.name[edit.line], {"factor": edit.factor}, probability)
+    else:
+        change = {"bus": grid.buses.name[edit.new_bus], "length_km": edit.length_km}
+        named = Alternative("misconnected_line", grid.lines.name[edit.line], change, probability)
+    observed = np.union1d(np.flatnonzero(evidence.signals.has_customer), evidence.signals.meters)
+    feeds = np.abs(evidence.area.paths[repair.branch, observed]).round(6)
+    return _Option(repair, edit, named, (named.kind, feeds.tobytes()))
+
+
+def _advice(grid: Grid, best: _Option, upstream: str, downstream: str) -> str:
+    edit = best.edit
+    if isinstance(edit, Reconnect):
+        return reconnection_advice(grid, edit, downstream)
+    cause = "a bad joint, or a thinner or longer cable" if edit.factor > 1 else "a second or a thicker cable"
+    return (
+        f"Line {best.named.element} has {edit.factor:.2g} times its modelled resistance. "
         f"Look between {upstream} and {downstream} for {cause} than is recorded."
     )
 

@@ -6,39 +6,36 @@ changes each by a few rows and columns.
 """
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
 
+from gridlens.detect.noise import NOISE_FLOOR_PU, Band, Noise, bands_of
 from gridlens.detect.residuals import Residuals
 from gridlens.detect.signals import Signals
 from gridlens.grid.area import Area
-from gridlens.grid.model import Floats, Ints
-
-_NOISE_FLOOR_PU = 3e-7
+from gridlens.grid.model import Floats
 
 
 @dataclass(frozen=True, eq=False)
-class Moments:
-    """With `W` the meters' precision, `A` the paths to the meters and `f[c]` the active and reactive flows:
+class BandMoments:
+    """With `W` the meters' `precision`, `A` the paths to the meters and `f[c]` the active and reactive flows:
 
-    `weighted_paths` is `A W`, `space` is `A W A'`, `time[c][d]` is `f[c] f[d]'`, `cross[c]` is `A W drop f[c]'`,
-    and `total` is the trace of `drop' W drop`. No sum of squares is believed below `floor`.
+    `time[c][d]` is `f[c] f[d]'`, `flow_drop[c]` is `f[c] drop'`, `drop_square` is `drop drop'`, `weighted_paths` is
+    `A W` and `space` is `A W A'`. `log_volume` is the part of the log likelihood that depends on `W` alone.
     """
 
-    meters: Ints
+    noise: Noise
+    columns: int
+    time: tuple[tuple[Floats, Floats], tuple[Floats, Floats]]
+    flow_drop: tuple[Floats, Floats]
+    drop_square: Floats
+    precision: Floats
     weighted_paths: Floats
     space: Floats
-    time: tuple[tuple[Floats, Floats], tuple[Floats, Floats]]
-    cross: tuple[Floats, Floats]
-    total: float
-    count: float
-    floor: float
+    log_volume: float
 
-    def reconnected(self, area: Area, branch: int, node: int) -> Self:
-        """The moments once `branch` of `area` hangs on `node`: its flow leaves one path and joins another."""
-        change = area.paths[:, node] - area.paths[:, area.up[branch]]
+    def rerouted(self, branch: int, change: Floats, area: Area | None) -> Self:
         path = np.flatnonzero(np.abs(change) > 1e-12)
         share = change[path, None]
 
@@ -53,61 +50,63 @@ class Moments:
             return matrix
 
         mixed = both(self.time[0][1])
-        return replace(
-            self,
-            weighted_paths=rows(self.weighted_paths),
-            space=both(self.space),
-            time=((both(self.time[0][0]), mixed), (mixed.T, both(self.time[1][1]))),
-            cross=(both(self.cross[0]), both(self.cross[1])),
+        time = ((both(self.time[0][0]), mixed), (mixed.T, both(self.time[1][1])))
+        # Unmetered customers move with the line, and so do the patterns that their power causes.
+        spatial = (
+            _spatial(self.noise, self.columns, area)
+            if area and len(self.noise.unmetered)
+            else {"weighted_paths": rows(self.weighted_paths), "space": both(self.space)}
         )
+        return replace(self, time=time, flow_drop=(rows(self.flow_drop[0]), rows(self.flow_drop[1])), **spatial)
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """`count` is the number of independent readings. No sum of their squares is believed below `floor`.
+
+    `trust` scales log likelihoods. It is below 1 with unmetered customers, whose power is only roughly normal.
+    """
+
+    bands: tuple[BandMoments, ...]
+    count: float
+    floor: float
+    trust: float
+
+    def rerouted(self, branch: int, change: Floats, area: Area | None = None) -> Self:
+        """The moments once the flow of `branch` also runs, times `change`, through each branch, which gives `area`."""
+        return replace(self, bands=tuple(band.rerouted(branch, change, area) for band in self.bands))
 
 
 def moments_of(signals: Signals, area: Area, residuals: Residuals) -> Moments:
-    loaded = np.flatnonzero(residuals.amps.any(axis=(0, 2)))
-    active, reactive = residuals.amps[:, loaded]
-    to_meters, to_loads = area.sparse_paths[:, signals.meters], area.sparse_paths[:, loaded]
-    precision = meter_precision(signals, area, residuals)
-    weighted_paths = to_meters @ precision
-    weighted_drop = precision @ residuals.drop_volt
+    bands = (band for phase in residuals.phases for band in bands_of(phase, signals.unmetered, area))
+    count = max(sum(phase.clean.count for phase in residuals.phases), 1)
+    floor = count * (NOISE_FLOOR_PU * area.rated_volt) ** 2
+    trust = 1 / (1 + 3 * len(signals.unmetered) / max(signals.has_customer.sum(), 1))
+    return Moments(tuple(_summed(band, area) for band in bands), count, floor, trust)
 
-    def flows(left, products: Floats) -> Floats:  # type: ignore[no-untyped-def]
-        return left @ np.ascontiguousarray((to_loads @ products.T).T)
 
-    mixed = flows(to_loads, active @ reactive.T)
-    return Moments(
-        meters=signals.meters,
-        weighted_paths=weighted_paths,
-        space=to_meters @ np.ascontiguousarray(weighted_paths.T),
-        time=((flows(to_loads, active @ active.T), mixed), (mixed.T, flows(to_loads, reactive @ reactive.T))),
-        cross=(flows(to_meters, weighted_drop @ active.T), flows(to_meters, weighted_drop @ reactive.T)),
-        total=float(np.vdot(weighted_drop, residuals.drop_volt)),
-        count=residuals.count,
-        floor=residuals.count * (_NOISE_FLOOR_PU * area.rated_volt) ** 2,
+def _summed(band: Band, area: Area) -> BandMoments:
+    loaded = np.flatnonzero(band.amps.any(axis=(0, 2)))
+    (active, reactive), drop, to_loads = band.amps[:, loaded], band.drop_volt, area.sparse_paths[:, loaded]
+
+    def flows(products: Floats) -> Floats:
+        return to_loads @ np.ascontiguousarray((to_loads @ products.T).T)
+
+    mixed = flows(active @ reactive.T)
+    return BandMoments(
+        noise=band.noise,
+        columns=band.columns,
+        time=((flows(active @ active.T), mixed), (mixed.T, flows(reactive @ reactive.T))),
+        flow_drop=(to_loads @ (active @ drop.T), to_loads @ (reactive @ drop.T)),
+        drop_square=drop @ drop.T,
+        **_spatial(band.noise, band.columns, area),
     )
 
 
-def meter_precision(signals: Signals, area: Area, residuals: Residuals) -> Floats:
-    """The inverse covariance of the meters' errors, relative to a typical meter's noise.
-
-    It is blind to what all meters share, and discounts the voltage patterns that unknown power could cause.
-    """
-    meters = signals.meters
-    covariance = np.diag(residuals.meter_variance)
-    doubtful = np.flatnonzero(signals.doubt_kw2.any(axis=0))
-    if len(doubtful):
-        to_meters = area.sparse_paths[:, meters].T
-        noise_volt = _noise_volt(residuals.excess_volt, area)
-        for z_ohm, doubt_kw2 in zip(area.z_ohm, signals.doubt_kw2, strict=True):
-            pattern = to_meters @ (z_ohm[:, None] * area.paths[:, doubtful])
-            pattern = (pattern - pattern.mean(axis=0)) * np.sqrt(doubt_kw2[doubtful])
-            pattern *= 1000 / (3 * area.rated_volt) / noise_volt
-            covariance += pattern @ pattern.T
-    precision = cho_solve(cho_factor(covariance, check_finite=False), np.eye(len(meters)), check_finite=False)
-    common = precision.sum(axis=1)
-    return precision - np.outer(common, common) / common.sum()
-
-
-def _noise_volt(excess_volt: Floats, area: Area) -> float:
-    """A robust first guess of the meters' noise, from their differences with the meter next in line."""
-    steps = np.abs(np.diff(excess_volt[:, :: 1 + excess_volt.shape[1] // 64], axis=0))
-    return max(1.05 * float(np.median(steps)), 100 * _NOISE_FLOOR_PU * area.rated_volt)
+def _spatial(noise: Noise, columns: int, area: Area) -> dict[str, Any]:
+    precision, log_determinant = noise.precision(area)
+    to_meters = area.sparse_paths[:, noise.meters]
+    weighted_paths = to_meters @ precision
+    space = to_meters @ np.ascontiguousarray(weighted_paths.T)
+    log_volume = -0.5 * columns * log_determinant
+    return {"precision": precision, "weighted_paths": weighted_paths, "space": space, "log_volume": log_volume}

@@ -99,6 +99,10 @@ def _weigh(
     order = order[log_odds[order] > max(_WORTH_TRYING, 0.5 * log_odds.max(initial=0) - 8)]
     other_lines = order[np.sort(np.unique(2 * found.branch[order] + (found.target[order] == IN_PLACE), True)[1])]
     queue = proposals + [found.repair(index) for index in (*order[:starts], *other_lines[:starts])]
+    if thorough and base.moments.trust < 1:
+        # A scan does not see how a move changes the patterns of unmetered customers, so it misjudges the targets.
+        same_line = np.flatnonzero(found.branch == proposals[0].branch)
+        queue += [found.repair(index) for index in same_line]
 
     tried: dict[Repair, tuple[float, float, float]] = {}
     best, best_odds, expanded = base, -np.inf, set()

@@ -6,86 +6,121 @@ import numpy as np
 
 from gridlens.grid.area import Area
 from gridlens.grid.model import Flags, Floats, Frozen, Grid, Ints
+from gridlens.grid.powerflow import Phasors
 from gridlens.grid.readings import Readings
 
+ALL_PHASES = 3
+"""The phase of a meter that measures all three, beside 0, 1 and 2 for A, B and C."""
 LEAST_READINGS = 8
 
 _POWER_ERROR = 0.01
 _ASSUMED_TAN_PHI = 0.15
-_LEAST_DEMAND_KW = 0.4
 # An unknown load is not white noise: its errors stay alike for about this many readings, and count that much more.
 _COHERENT_STEPS = 24
 
 
 @dataclass(frozen=True, eq=False)
 class Signals(Frozen):
-    """`v_volt` and `angle_rad` have a row per node in `meters`, NaN where unknown. Angles are None if too few have one.
+    """`v_volt` and `angle_rad` have a row per voltage meter, NaN where unknown. Angles are None if too few have one.
 
-    `p_kw` and `q_kvar` have a row per node, with gaps and unmetered customers filled in. `doubt_kw2` has two rows:
-    the variance of what is filled in, for active and reactive power. `instants` are the columns of the readings used.
+    A meter is at a node in `meters`, on a phase in `meter_phase`, and is the row `channels` of the readings, whose
+    columns `instants` are used. `kva` is the complex power by phase, node and instant, with one phase for the total
+    in a balanced area. Its gaps are filled in, with errors whose variance is `doubt_kw2`, active and reactive. The
+    `unmetered` nodes have an estimated power.
     """
 
     instants: Ints
+    channels: Ints
     meters: Ints
+    meter_phase: Ints
     v_volt: Floats
     angle_rad: Floats | None
-    p_kw: Floats
-    q_kvar: Floats
+    kva: Phasors
     doubt_kw2: Floats
     has_customer: Flags
     has_power: Flags
+    unmetered: Ints
 
     @property
     def steps(self) -> int:
         return len(self.instants)
 
     @property
+    def balanced(self) -> bool:
+        return len(self.kva) == 1
+
+    @property
     def enough(self) -> bool:
         """Whether there are readings to spare, beyond those that the supply voltage and the noise level use up."""
-        return np.count_nonzero(~np.isnan(self.v_volt)) - self.steps >= LEAST_READINGS
+        return np.count_nonzero(~np.isnan(self.v_volt)) - len(self.kva) * self.steps >= LEAST_READINGS
 
 
-def signals_of(grid: Grid, area: Area, readings: Readings) -> Signals:
-    """Keep the instants at which two voltages and most of the powers are known. There may be none."""
-    node = area.node_of_bus[readings.bus]
-    known_v, known_p = (~np.isnan(values) & (node >= 0)[:, None] for values in (readings.v_volt, readings.p_kw))
-    enough = (known_v.sum(axis=0) >= 2) & (known_p.sum(axis=0) >= max(1, known_p.any(axis=1).sum() / 2))
-    instants = np.flatnonzero(enough)
-    with_v, with_p = (np.flatnonzero(known[:, instants].any(axis=1)) for known in (known_v, known_p))
+def phase_index(phases: np.ndarray) -> Ints:
+    return np.select([phases == phase for phase in "ABC"], [0, 1, 2], ALL_PHASES)
 
-    def rows(values: Floats, channels: Ints) -> Floats:
-        return values[channels] if enough.all() else values[np.ix_(channels, instants)]
 
-    meters, v_volt = _mean_by_node(node[with_v], rows(readings.v_volt, with_v))
-    angle_deg = rows(readings.angle_deg, with_v)
-    angle_rad = None
-    if np.count_nonzero(~np.isnan(angle_deg)) > 0.9 * known_v[:, instants].sum():
+def signals_of(grid: Grid, area: Area, readings: Readings, instants: Ints | None = None) -> Signals:
+    """By default, keep the instants at which two voltages and most of the powers are known. There may be none."""
+    inside = np.flatnonzero(area.node_of_bus[readings.bus] >= 0)
+    inside = inside[np.lexsort((readings.phase[inside].astype(str), area.node_of_bus[readings.bus[inside]]))]
+    node, phase = area.node_of_bus[readings.bus[inside]], phase_index(readings.phase[inside])
+    known_v, known_p = ~np.isnan(readings.v_volt[inside]), ~np.isnan(readings.p_kw[inside])
+    if instants is None:
+        most_powers = known_p.sum(axis=0) >= max(1, known_p.any(axis=1).sum() / 2)
+        instants = np.flatnonzero((known_v.sum(axis=0) >= 2) & most_powers)
+    with_v, with_p = (known[:, instants].any(axis=1) for known in (known_v, known_p))
+    balanced = bool((phase == ALL_PHASES).all())
+
+    def rows(values: Floats, which: Flags) -> Floats:
+        values = values[inside[which]]
+        return values if len(instants) == values.shape[1] else values[:, instants]
+
+    angle_deg, angle_rad = rows(readings.angle_deg, with_v), None
+    if balanced and np.count_nonzero(~np.isnan(angle_deg)) > 0.9 * known_v[:, instants].sum():
         reference_deg = angle_deg[np.argmax(~np.isnan(angle_deg), axis=0), np.arange(len(instants))]
-        angle_rad = _mean_by_node(node[with_v], np.radians((angle_deg - reference_deg + 180) % 360 - 180))[1]
+        angle_rad = np.radians((angle_deg - reference_deg + 180) % 360 - 180)
 
-    p_kw, p_doubt = _fill_gaps(rows(readings.p_kw, with_p))
-    q_kvar = rows(readings.q_kvar, with_p).copy()
-    no_q = np.isnan(q_kvar).all(axis=1)
-    q_kvar[no_q] = _ASSUMED_TAN_PHI * np.maximum(p_kw[no_q], 0)
-    q_kvar, q_doubt = _fill_gaps(q_kvar)
-    coherence = min(_COHERENT_STEPS, len(instants))
-    q_doubt[no_q] = coherence * _ASSUMED_TAN_PHI**2 * _mean_square(p_kw[no_q])
+    metered_kva, metered_doubt = _filled_power(rows(readings.p_kw, with_p), rows(readings.q_kvar, with_p))
+    phases = 1 if balanced else 3
+    kva, doubt = np.zeros((phases, area.size, len(instants)), complex), np.zeros((phases, area.size, 2))
+    for row, (at, on) in enumerate(zip(node[with_p].tolist(), phase[with_p].tolist(), strict=True)):
+        where, share = ((slice(None), at), 1 / phases) if on == ALL_PHASES else ((on, at), 1.0)
+        kva[where] += share * metered_kva[row]
+        doubt[where] += share**2 * metered_doubt[row]
 
-    power, doubt = np.zeros((2, area.size, len(instants))), np.zeros((2, area.size))
-    for total, values in zip((*power, *doubt), (p_kw, q_kvar, p_doubt, q_doubt), strict=True):
-        _add_by_node(total, node[with_p], values)
     customer_buses = np.concatenate([grid.customers.bus, grid.transformers.hv_bus[grid.transformers.in_service]])
-    unread = np.setdiff1d(customer_buses, readings.bus[with_p])
     has_customer, has_power = (
         np.isin(np.arange(area.size), at) for at in (area.node_of_bus[customer_buses], node[with_p])
     )
-    unmetered = np.isin(np.arange(area.size), area.node_of_bus[unread]) & ~has_power
-    if unmetered.any() and len(with_p):
-        typical = np.array([p_kw.mean(axis=0), q_kvar.mean(axis=0)])
-        power[:, unmetered] = typical[:, None]
-        spread_kw2 = max(float(_mean_square(p_kw).mean()), _LEAST_DEMAND_KW**2)
-        doubt[:, unmetered] = coherence * spread_kw2 * np.array([[1.0], [0.1]])
-    return Signals(instants, meters, v_volt, angle_rad, power[0], power[1], doubt, has_customer, has_power)
+    unmetered = np.flatnonzero(has_customer & ~has_power)
+    if len(unmetered) and with_p.any():
+        fed = ~np.isnan(readings.feed_kw[inside]).all(axis=1)
+        feed_kva = (rows(readings.feed_kw, fed) + 1j * np.nan_to_num(rows(readings.feed_kvar, fed))).sum(axis=0)
+        measured = np.isfinite(feed_kva) & (len(np.unique(node[fed])) == len(np.unique(area.down[area.line < 0])))
+        each = np.where(measured, (feed_kva - metered_kva.sum(axis=0)) / len(unmetered), metered_kva.mean(axis=0))
+        kva[:, unmetered] = each / phases
+    return Signals(
+        instants=instants,
+        channels=inside[with_v],
+        meters=node[with_v],
+        meter_phase=phase[with_v],
+        v_volt=rows(readings.v_volt, with_v),
+        angle_rad=angle_rad,
+        kva=kva,
+        doubt_kw2=doubt,
+        has_customer=has_customer,
+        has_power=has_power,
+        unmetered=unmetered,
+    )
+
+
+def _filled_power(p_kw: Floats, q_kvar: Floats) -> tuple[Phasors, Floats]:
+    """The complex power without gaps, and for each row the variance of its active and its reactive errors."""
+    p_kw, p_doubt = _fill_gaps(p_kw)
+    no_q = np.isnan(q_kvar).all(axis=1)
+    q_kvar, q_doubt = _fill_gaps(np.where(no_q[:, None], _ASSUMED_TAN_PHI * np.maximum(p_kw, 0), q_kvar))
+    q_doubt[no_q] = min(_COHERENT_STEPS, p_kw.shape[1]) * _ASSUMED_TAN_PHI**2 * _mean_square(p_kw[no_q])
+    return p_kw + 1j * q_kvar, np.column_stack([p_doubt, q_doubt])
 
 
 def _fill_gaps(values: Floats) -> tuple[Floats, Floats]:
@@ -106,20 +141,3 @@ def _fill_gaps(values: Floats) -> tuple[Floats, Floats]:
 def _mean_square(values: Floats) -> Floats:
     """Of each row's changes over time; of the values themselves in a single snapshot."""
     return values.var(axis=1) if values.shape[1] > 1 else (values**2).sum(axis=1)
-
-
-def _add_by_node(total: Floats, node: Ints, values: Floats) -> None:
-    if len(np.unique(node)) == len(node):
-        total[node] = values
-    else:
-        np.add.at(total, node, values)
-
-
-def _mean_by_node(node: Ints, values: Floats) -> tuple[Ints, Floats]:
-    nodes, slot = np.unique(node, return_inverse=True)
-    if len(nodes) == len(node):
-        return nodes, values[np.argsort(node)]
-    total, count = np.zeros((2, len(nodes), values.shape[1]))
-    np.add.at(total, slot, np.nan_to_num(values))
-    np.add.at(count, slot, ~np.isnan(values))
-    return nodes, total / np.where(count > 0, count, np.nan)

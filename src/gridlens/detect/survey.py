@@ -1,81 +1,90 @@
-"""Checks every area of a grid, and says what could not be checked."""
+"""The findings of a whole grid, and what could not be checked."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-import numpy as np
-
-from gridlens.detect.evidence import gather_evidence
-from gridlens.detect.findings import REPAIRED, Finding
+from gridlens.detect.findings import LISTED, REPAIRED, Finding
+from gridlens.detect.inquiry import Inquiry, Skipped
+from gridlens.detect.line_findings import reconnection_advice
 from gridlens.detect.model import Model
-from gridlens.detect.signals import signals_of
-from gridlens.detect.verdict import Method, Verdict, judge
+from gridlens.detect.phases import assigned_phases, phase_findings, phase_notes
+from gridlens.detect.supply import energised_buses, tap_findings
+from gridlens.detect.verdict import Method, Verdict
 from gridlens.errors import InputError, Problem
-from gridlens.grid.area import Area, find_areas
-from gridlens.grid.geometry import geometry_of
+from gridlens.grid.edits import Edit, Reconnect, ScaleResistance, SetPhase
 from gridlens.grid.model import Grid
-from gridlens.grid.powerflow import NoPowerFlowError
 from gridlens.grid.readings import Readings
 from gridlens.progress import Progress
-
-LARGEST_AREA = 4000
-"""Buses under one transformer. Time and memory grow with the square of this."""
-
-_STEPS_IN_A_DAY = 96
-
-
-@dataclass(frozen=True, eq=False)
-class Skipped:
-    """An area that could not be checked."""
-
-    area: Area
-    reason: str
-    remedy: str
 
 
 @dataclass(frozen=True, eq=False)
 class Survey:
+    """`findings` are likeliest first. `edits` repair the model, in order, and include the phases `assigned`."""
+
+    findings: tuple[Finding, ...]
+    edits: tuple[Edit, ...]
+    assigned: tuple[SetPhase, ...]
     verdicts: tuple[Verdict, ...]
     skipped: tuple[Skipped, ...]
-
-    @property
-    def findings(self) -> tuple[Finding, ...]:
-        found = (finding for verdict in self.verdicts for finding in verdict.findings)
-        return tuple(sorted(found, key=lambda f: (-round(f.probability, 3), -f.evidence_sd, f.element)))
+    notes: tuple[str, ...]
 
 
 def survey(grid: Grid, readings: Readings, model: Model, method: Method, progress: Progress) -> Survey:
     """Raise an `InputError` if no area can be checked."""
-    areas, results = find_areas(grid), []
-    if not areas:
+    inquiry = Inquiry(grid, readings, model, method)
+    if not inquiry.dockets:
         remedy = "Check that the transformers are in service and their switches closed"
         raise InputError(Problem("the grid", "nothing feeds its low-voltage buses", remedy))
-    for done, area in enumerate(areas, 1):
-        results.append(_check_area(grid, area, readings, model, method))
-        progress("Checking areas", done, len(areas))
-    verdicts = tuple(result for result in results if isinstance(result, Verdict))
-    skipped = tuple(result for result in results if isinstance(result, Skipped))
+    inquiry.run(progress)
+    dockets = inquiry.dockets.values()
+    verdicts = tuple(docket.result for docket in dockets if isinstance(docket.result, Verdict))
+    skipped = tuple(docket.result for docket in dockets if isinstance(docket.result, Skipped))
     if not verdicts:
         raise InputError(*dict.fromkeys(Problem(readings.source, skip.reason, skip.remedy) for skip in skipped))
-    return Survey(verdicts, skipped)
+
+    doubtful = [
+        correction for docket in dockets if isinstance(docket.result, Skipped) for correction in docket.corrections
+    ]
+    found = [correction.finding for correction in inquiry.corrections if correction not in doubtful]
+    found += energised_buses(grid, [docket.area for docket in dockets], readings)
+    assigned, notes = [], []
+    for docket in dockets:
+        if isinstance(docket.result, Verdict):
+            found += [*docket.result.findings, *tap_findings(grid, docket.result, readings)]
+            if docket.phases:
+                found += phase_findings(grid, readings, inquiry.recorded, docket.phases)
+                assigned += assigned_phases(grid, readings, docket.phases)
+                notes += phase_notes(grid, docket.area, docket.phases, inquiry.recorded)
+    found = [finding for finding in _one_per_line(grid, found) if finding.probability >= LISTED]
+    edits = [edit for finding in found if finding.probability >= REPAIRED for edit in finding.edits]
+    found.sort(key=lambda finding: (-round(finding.probability, 1), -finding.evidence_sd, finding.element))
+    return Survey(tuple(found), (*edits, *assigned), tuple(assigned), verdicts, skipped, tuple(notes))
 
 
-def _check_area(grid: Grid, area: Area, readings: Readings, model: Model, method: Method) -> Verdict | Skipped:
-    if area.size > LARGEST_AREA:
-        reason = f"the area has {area.size - 1:,} buses, and the limit is {LARGEST_AREA:,}"
-        return Skipped(area, reason, "Join the sections of cable between which nothing is connected")
-    signals = signals_of(grid, area, readings)
-    if not signals.enough or not (area.line >= 0).any():
-        reason = "there is too little data to judge: too few instants have power and voltage from several meters"
-        return Skipped(area, reason, "Give a day or more of power and voltage from at least three meters")
-    try:
-        verdict = judge(grid, gather_evidence(area, geometry_of(grid, area), signals), model, method)
-    except NoPowerFlowError:
-        reason = "the modelled lines cannot carry the measured power"
-        return Skipped(area, reason, "Check the units of the power, of the lengths and of the impedances")
-    seen = float(np.mean(verdict.visibility.max(axis=0)[area.line >= 0]))
-    if seen < (0.1 if signals.steps < _STEPS_IN_A_DAY else 0.005) and not any(
-        finding.probability >= REPAIRED for finding in verdict.findings
-    ):
-        reason = f"there is too little data to judge: an error would show on {seen:.0%} of the lines"
-        return Skipped(area, reason, "Give more days of readings, from a time when the grid is loaded")
-    return verdict
+def _one_per_line(grid: Grid, findings: list[Finding]) -> list[Finding]:
+    """A line that was moved to another area is checked again there. What that finds refines the move."""
+    moves: dict[int, int] = {}
+    merged: list[Finding] = []
+    for finding in findings:
+        edit = finding.edits[0] if finding.edits else None
+        if isinstance(edit, Reconnect | ScaleResistance) and edit.line in moves:
+            first = merged[moves[edit.line]]
+            if finding.probability >= REPAIRED:
+                merged[moves[edit.line]] = _refined(grid, first, edit)
+            continue
+        if isinstance(edit, Reconnect):
+            moves[edit.line] = len(merged)
+        merged.append(finding)
+    return merged
+
+
+def _refined(grid: Grid, finding: Finding, later: Reconnect | ScaleResistance) -> Finding:
+    (edit,) = finding.edits
+    assert isinstance(edit, Reconnect)
+    if isinstance(later, Reconnect):
+        edit = replace(later, old_bus=edit.old_bus)
+    else:
+        edit = replace(edit, length_km=edit.length_km * later.factor)
+    moved, wrong, _ = finding.buses
+    right = grid.buses.name[edit.new_bus]
+    summary, repair = reconnection_advice(grid, edit, moved), {"bus": right, "length_km": edit.length_km}
+    return replace(finding, buses=(moved, wrong, right), repair=repair, summary=summary, alternatives=(), edits=(edit,))

@@ -14,7 +14,7 @@ _LOG_RATIO_TO_FIND = 11.0
 def visibility(evidence: Evidence, found: Scan) -> Floats:
     """Two rows by branch: for a connection to one of the nearest other buses, and for a tripled resistance."""
     # The log ratio of an error of `s` deviations is normal, with mean s²/2 and deviation s.
-    signal_sd = np.maximum(found.signal_sd, 1e-3)
+    signal_sd = np.maximum(found.signal_sd * found.base.moments.trust**0.5, 1e-3)
     chance = ndtr(signal_sd / 2 - _LOG_RATIO_TO_FIND / signal_sd)
     weight = np.exp(evidence.plain_prior(found.branch, found.target))
     cell = ((found.target == IN_PLACE).astype(int), found.branch)

@@ -1,5 +1,6 @@
-"""Low-voltage areas: the parts of a grid that are connected below their transformers, as electrical networks."""
+"""A low-voltage area: a part of a grid that is connected below its transformers, as an electrical network."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -14,6 +15,9 @@ from gridlens.grid.model import LOW_VOLTAGE_KV, Flags, Floats, Frozen, Grid, Int
 SUPPLY = 0
 """The node that stands for the grid above an area."""
 
+USUAL_ZERO_RATIO = 4.0
+"""That of a cable whose neutral is as thick as its phases."""
+
 _LEAST_OHM = 1e-6
 
 
@@ -24,6 +28,8 @@ class Area(Frozen):
     A feed is a transformer or a source, as an impedance from `SUPPLY`; its `line` is -1 and `no_load_pu` its ratio.
     Branch `k` runs from node `up[k]` to node `down[k]`. The first branches form a tree in which `down[k] == k + 1`;
     any others close rings. `bus` is one bus of each node, and `node_of_bus` is -1 outside the area.
+    `zero_ratio` is the zero-sequence over the positive-sequence resistance and reactance, as two rows, NaN where
+    unknown. `open_nf` is, by node, the capacitance of the lines that hang on it with their other end open.
     """
 
     bus: Ints
@@ -35,7 +41,9 @@ class Area(Frozen):
     r_ohm_per_km: Floats
     x_ohm_per_km: Floats
     c_nf_per_km: Floats
+    zero_ratio: Floats
     no_load_pu: Floats
+    open_nf: Floats
     rated_volt: float
     frequency_hz: float
 
@@ -49,6 +57,16 @@ class Area(Frozen):
         return np.stack(
             [np.maximum(self.r_ohm_per_km * self.length_km, _LEAST_OHM), self.x_ohm_per_km * self.length_km]
         )
+
+    @cached_property
+    def z0_ohm(self) -> Floats:
+        return self.z_ohm * np.nan_to_num(self.zero_ratio, nan=USUAL_ZERO_RATIO)
+
+    @cached_property
+    def neutral_share(self) -> Floats:
+        """The neutral's resistance and reactance over a phase's, averaged over the lines by how much they carry."""
+        weight = (self.line >= 0) * self.below.sum(axis=1)
+        return (self.z0_ohm - self.z_ohm) @ weight / (3 * self.z_ohm @ weight + _LEAST_OHM)
 
     @cached_property
     def below(self) -> Flags:
@@ -125,8 +143,14 @@ class Area(Frozen):
         return (one, other) if self.node_of_bus[other] == self.down[branch] else (other, one)
 
 
-def find_areas(grid: Grid) -> list[Area]:
-    """Every low-voltage area that a transformer or a source feeds. Buses in none of them are dead in the model."""
+def _with(values: np.ndarray, index: int, value: float) -> np.ndarray:
+    values = values.copy()
+    values[index] = value
+    return values
+
+
+def find_areas(grid: Grid, around: Sequence[int] | None = None) -> list[Area]:
+    """Every low-voltage area that something feeds, or those with the buses `around`. Other buses are dead."""
     buses, lines, count = grid.buses, grid.lines, len(grid.buses)
     fused = connected_components(_graph(*grid.couplers(), count), directed=False)[1]
     live = lines.in_service & grid.closed_at("line", lines.from_bus) & grid.closed_at("line", lines.to_bus)
@@ -139,6 +163,8 @@ def find_areas(grid: Grid) -> list[Area]:
     by_name = np.argsort(buses.name)
     areas = []
     for label in dict.fromkeys(part[feed_bus].tolist()):
+        if around is not None and label not in part[list(around)]:
+            continue
         fed, members = part[feed_bus] == label, by_name[part[by_name] == label]
         areas.append(
             _area(grid, fused, members, rows[part[lines.from_bus[rows]] == label], feed_bus[fed], feeds[:, fed])
@@ -191,6 +217,13 @@ def _area(grid: Grid, fused: Ints, members: Ints, rows: Ints, feed_bus: Ints, fe
     def column(of_feeds: Floats | float, of_lines: Floats | Ints) -> np.ndarray:
         return np.concatenate([np.broadcast_to(of_feeds, len(feed_bus)), of_lines[rows]])[order]
 
+    zero_ratio = [
+        column(1.0, zero / np.where(positive > 0, positive, np.nan))
+        for zero, positive in ((lines.r0_ohm_per_km, lines.r_ohm_per_km), (lines.x0_ohm_per_km, lines.x_ohm_per_km))
+    ]
+    from_closed, to_closed = grid.closed_at("line", lines.from_bus), grid.closed_at("line", lines.to_bus)
+    hangs_on = node_of_bus[np.where(from_closed, lines.from_bus, lines.to_bus)]
+    hangs = lines.in_service & (from_closed != to_closed) & (hangs_on >= 0)
     return Area(
         bus=bus,
         node_of_bus=node_of_bus,
@@ -201,7 +234,9 @@ def _area(grid: Grid, fused: Ints, members: Ints, rows: Ints, feed_bus: Ints, fe
         r_ohm_per_km=column(feeds[0], lines.r_ohm_per_km),
         x_ohm_per_km=column(feeds[1], lines.x_ohm_per_km),
         c_nf_per_km=column(0.0, lines.c_nf_per_km),
+        zero_ratio=np.stack(zero_ratio),
         no_load_pu=column(feeds[2], np.ones(len(lines))),
+        open_nf=np.bincount(hangs_on[hangs], (lines.c_nf_per_km * lines.length_km)[hangs], len(bus)).astype(float),
         rated_volt=float(grid.buses.vn_kv[feed_bus[0]] * 1000 / np.sqrt(3)),
         frequency_hz=grid.frequency_hz,
     )
@@ -209,9 +244,3 @@ def _area(grid: Grid, fused: Ints, members: Ints, rows: Ints, feed_bus: Ints, fe
 
 def _graph(one: Ints, other: Ints, size: int) -> sparse.csr_array:
     return sparse.csr_array((np.ones(len(one)), (one, other)), shape=(size, size))
-
-
-def _with(values: np.ndarray, index: int, value: float) -> np.ndarray:
-    values = values.copy()
-    values[index] = value
-    return values

@@ -42,6 +42,9 @@ class Table(Frozen):
         dtypes: dict[Any, Any] = {Floats: float, Ints: np.int64, Flags: bool, Names: object}
         return cls(**{field.name: np.empty(0, dtypes[field.type]) for field in fields(cls)})
 
+    def with_new_row(self, **values: Any) -> Self:
+        return replace(self, **{name: np.append(getattr(self, name), [value]) for name, value in values.items()})
+
     def with_row(self, row: int, **values: Any) -> Self:
         """A copy with some cells of one row changed."""
         columns = {name: getattr(self, name).copy() for name in values}

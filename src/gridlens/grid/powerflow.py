@@ -1,4 +1,4 @@
-"""Balanced power flow for many instants at once, on power-grid-model."""
+"""Power flow for many instants at once, on power-grid-model."""
 
 from typing import Any
 
@@ -13,6 +13,8 @@ from gridlens.grid.model import Floats
 
 Phasors = NDArray[np.complex128]
 
+NOMINAL_ANGLE_RAD = np.radians([0.0, -120.0, 120.0])
+
 
 class NoPowerFlowError(GridlensError):
     """The area cannot carry the given power."""
@@ -21,18 +23,22 @@ class NoPowerFlowError(GridlensError):
 def power_flow(area: Area, p_kw: Floats, q_kvar: Floats, supply_pu: Floats, *, tolerance_pu: float = 1e-8) -> Phasors:
     """Node by instant: the phase-to-neutral voltage in volts, for constant power drawn at the nodes.
 
-    `supply_pu` is the voltage above the transformers at each instant. Angles leave out the transformers' phase shift.
+    With a leading axis of three phases the power flow is unbalanced, and each phase's angle counts from its nominal
+    one. `supply_pu` is the voltage above the transformers at each instant; their phase shift is left out.
     """
-    loaded = np.flatnonzero((p_kw != 0).any(axis=1) | (q_kvar != 0).any(axis=1))
+    balanced = p_kw.ndim == 2
+    loaded = np.flatnonzero(((p_kw != 0) | (q_kvar != 0)).T.any(axis=0).reshape(area.size, -1).any(axis=1))
     feeds = np.flatnonzero(area.line < 0)
+    load = ComponentType.sym_load if balanced else ComponentType.asym_load
     update: Any = {ComponentType.source: {"u_ref": np.outer(supply_pu, area.no_load_pu[feeds])}}
     if len(loaded):
-        update[ComponentType.sym_load] = {
-            "p_specified": np.ascontiguousarray(1e3 * p_kw[loaded].T),
-            "q_specified": np.ascontiguousarray(1e3 * q_kvar[loaded].T),
+        update[load] = {
+            "p_specified": np.ascontiguousarray(1e3 * p_kw[..., loaded, :].T),
+            "q_specified": np.ascontiguousarray(1e3 * q_kvar[..., loaded, :].T),
         }
     try:
-        result = _model(area, loaded, feeds).calculate_power_flow(
+        result = _model(area, load, loaded, feeds).calculate_power_flow(
+            symmetric=balanced,
             update_data=update,
             calculation_method=CalculationMethod.iterative_current,
             error_tolerance=tolerance_pu,
@@ -42,26 +48,34 @@ def power_flow(area: Area, p_kw: Floats, q_kvar: Floats, supply_pu: Floats, *, t
     except PowerGridError as error:
         raise NoPowerFlowError("the power flow has no solution") from error
     size, angle = (result[ComponentType.node][name][:, : area.size].T for name in ("u_pu", "u_angle"))
+    if not balanced:
+        angle = angle - NOMINAL_ANGLE_RAD[:, None, None]
     volt = np.empty(size.shape, complex)
     volt.real, volt.imag = size * np.cos(angle), size * np.sin(angle)
     return area.rated_volt * volt
 
 
-def _model(area: Area, loaded: np.ndarray, feeds: np.ndarray) -> PowerGridModel:
+def _model(area: Area, load: ComponentType, loaded: np.ndarray, feeds: np.ndarray) -> PowerGridModel:
     # Each feed has a source of its own, because their ratios can differ. The first stands on the supply node.
     source_nodes = np.concatenate([[0], area.size + np.arange(len(feeds) - 1)])
     up = area.up.copy()
     up[feeds] = source_nodes
-    r_ohm, x_ohm = area.z_ohm
+    (r_ohm, x_ohm), (r0_ohm, x0_ohm) = area.z_ohm, area.z0_ohm
+    c_farad, open_ends = 1e-9 * area.c_nf_per_km * area.length_km, np.flatnonzero(area.open_nf)
+    b_siemens = 2e-9 * np.pi * area.frequency_hz * area.open_nf[open_ends]
     tables: dict[ComponentType, tuple[int, dict[str, Any]]] = {
         ComponentType.node: (area.size + len(feeds) - 1, {"u_rated": area.rated_volt * np.sqrt(3)}),
         ComponentType.line: (
             len(up),
             {"from_node": up, "to_node": area.down, "from_status": 1, "to_status": 1, "r1": r_ohm, "x1": x_ohm}
-            | {"c1": 1e-9 * area.c_nf_per_km * area.length_km, "tan1": 0.0},
+            | {"r0": r0_ohm, "x0": x0_ohm, "c1": c_farad, "c0": c_farad, "tan1": 0.0, "tan0": 0.0},
+        ),
+        ComponentType.shunt: (
+            len(open_ends),
+            {"node": open_ends, "status": 1, "b1": b_siemens, "b0": b_siemens, "g1": 0.0, "g0": 0.0},
         ),
         ComponentType.source: (len(feeds), {"node": source_nodes, "status": 1, "u_ref": 1.0, "sk": 1e16}),
-        ComponentType.sym_load: (len(loaded), {"node": loaded, "status": 1, "type": 0}),
+        load: (len(loaded), {"node": loaded, "status": 1, "type": 0}),
     }
     data: Any = {}
     first_id = 0

@@ -23,6 +23,8 @@ from gridlens.train.metrics import calibration_error, f1_score
 from gridlens.train.samples import bus_labels, draw_case, stream, true_repairs
 from gridlens.train.scenarios import SETTINGS
 
+_ERRORS_PER_AREA = 0.1
+
 
 @dataclass(frozen=True, eq=False)
 class _Marks:
@@ -53,7 +55,10 @@ def evaluate_model(
 
 
 def calibrate_repairs(model: Model, cases: int, *, seed: int, progress: Progress) -> RepairCalibration:
-    """The temperature and offset under which the true repairs of the calibration split are likeliest."""
+    """The temperature and offset under which the true repairs of the calibration split are likeliest.
+
+    Most of those cases have an error and most real areas have none, so the offset is held down to a real rate.
+    """
     trials: list[tuple[Suspicion, Flags]] = []
     for index in range(cases):
         setting = SETTINGS[("faint", "week", "mixed")[index % 3]]
@@ -72,7 +77,7 @@ def calibrate_repairs(model: Model, cases: int, *, seed: int, progress: Progress
         return total
 
     log_temperature, offset = minimize(loss, np.zeros(2), method="Nelder-Mead").x
-    return RepairCalibration(float(np.exp(log_temperature)), float(offset))
+    return RepairCalibration(float(np.exp(log_temperature)), float(min(offset, np.log(_ERRORS_PER_AREA))))
 
 
 def _mark_case(model: Model, setting: str, seed: int, own_grids: Sequence[Grid], index: int) -> list[_Marks]:

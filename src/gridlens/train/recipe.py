@@ -87,7 +87,7 @@ def make_model(
     if recipe.start is not None:
         card["start"] = recipe.start
     model = Model(network.cpu(), temperature, card=card)
-    return replace(model, repairs=calibrate_repairs(model, held_out, seed=recipe.seed, progress=progress))
+    return replace(model, repairs=calibrate_repairs(model, -(-held_out // 2), seed=recipe.seed, progress=progress))
 
 
 def _claim(folder: Path, recipe: Recipe, own_grids: Sequence[Grid]) -> None:

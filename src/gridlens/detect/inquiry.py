@@ -1,0 +1,218 @@
+"""Works through a grid's areas until each has a verdict, correcting the grid and the readings on the way.
+
+A correction can reach into the neighbouring area, so the areas advance together: the plain errors across borders
+first, then the lines, and only when nothing else is left, what cannot be explained is set aside.
+"""
+
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
+
+import numpy as np
+
+from gridlens.detect.anomalies import Anomaly
+from gridlens.detect.cleaning import SERIES_STEPS
+from gridlens.detect.evidence import Evidence, gather_evidence
+from gridlens.detect.findings import REPAIRED
+from gridlens.detect.meter_faults import stuck_or_shifted
+from gridlens.detect.model import Model
+from gridlens.detect.phases import PHASES, PhaseFit, fit_phases, recorded_phases, with_phases
+from gridlens.detect.rivals import best_rival, open_anomalies, set_aside
+from gridlens.detect.signals import signals_of
+from gridlens.detect.situation import Correction, Situation
+from gridlens.detect.verdict import Method, Verdict, judge
+from gridlens.grid.area import Area, find_areas
+from gridlens.grid.geometry import geometry_of
+from gridlens.grid.model import Grid
+from gridlens.grid.powerflow import NoPowerFlowError
+from gridlens.grid.readings import Readings
+from gridlens.progress import Progress
+
+LARGEST_AREA = 4000
+"""Buses under one transformer. Time and memory grow with the square of this."""
+
+_STEPS_IN_A_DAY = 96
+_EXACT_VOLT = 0.02
+_MOST_CORRECTIONS = 12
+
+
+class Stage(IntEnum):
+    BORDERS = 0
+    LINES = 1
+    UNEXPLAINED = 2
+    DONE = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Skipped:
+    """An area that could not be checked."""
+
+    area: Area
+    reason: str
+    remedy: str
+
+
+@dataclass(eq=False)
+class Docket:
+    """Where the work on one area stands. `corrections` are those that its readings led to."""
+
+    area: Area
+    corrections: list[Correction] = field(default_factory=list)
+    stage: Stage = Stage.BORDERS
+    evidence: Evidence | None = None
+    phases: PhaseFit | None = None
+    rephasings: int = 0
+    anomaly: Anomaly | None = None
+    result: Verdict | Skipped | None = None
+    first_anomalies: list[Anomaly] = field(default_factory=list)
+
+    @property
+    def stray_voltage(self) -> float:
+        """How clearly some meters follow another supply; nothing where an unknown current is the likelier cause."""
+        voltage = max((anomaly.log_ratio for anomaly in self.first_anomalies if anomaly.kind == "voltage"), default=0.0)
+        return voltage if all(0.9 * anomaly.log_ratio < voltage for anomaly in self.first_anomalies) else 0.0
+
+    def turn(self) -> tuple[Stage, float]:
+        return self.stage, -self.stray_voltage
+
+
+class Inquiry:
+    def __init__(self, grid: Grid, readings: Readings, model: Model, method: Method) -> None:
+        self._model, self._method = model, method
+        self.recorded = recorded_phases(grid, readings)
+        unknown = np.flatnonzero(self.recorded == "")
+        self.situation = Situation(grid, readings).with_channels(np.arange(len(self.recorded)), phase=self.recorded)
+        self.situation = self.situation.with_channels(unknown, phase=PHASES[np.arange(len(unknown)) % 3])
+        self.corrections: list[Correction] = []
+        self.dockets = {int(area.bus[1]): Docket(area) for area in find_areas(grid)}
+
+    def run(self, progress: Progress) -> None:
+        for docket in self.dockets.values():
+            self._open(docket)
+        while (docket := min(self.dockets.values(), key=Docket.turn)).stage != Stage.DONE:
+            try:
+                correction = self._advance(docket)
+            except NoPowerFlowError:
+                correction = self._overloaded(docket)
+            if correction:
+                self._correct(docket, correction)
+            progress(
+                "Checking areas", sum(docket.stage == Stage.DONE for docket in self.dockets.values()), len(self.dockets)
+            )
+
+    def _open(self, docket: Docket) -> None:
+        area, docket.stage, docket.evidence = docket.area, Stage.BORDERS, None
+        if area.size > LARGEST_AREA:
+            reason = f"the area has {area.size - 1:,} buses, and the limit is {LARGEST_AREA:,}"
+            return self._skip(docket, reason, "Join the sections of cable between which nothing is connected")
+        signals = signals_of(self.situation.grid, area, self.situation.readings)
+        if not (signals.enough and signals.kva.any() and (area.line >= 0).any()):
+            reason = "there is too little data to judge: too few instants have power and voltage from several meters"
+            return self._skip(docket, reason, "Give a day or more of power and voltage from at least three meters")
+        if not signals.balanced and (phases := docket.phases or fit_phases(self.situation, area, self.recorded)):
+            docket.phases, (self.situation, area) = phases, with_phases(self.situation, area, phases)
+            signals = signals_of(self.situation.grid, area, self.situation.readings)
+        try:
+            docket.evidence = gather_evidence(area, geometry_of(self.situation.grid, area), signals)
+        except NoPowerFlowError:
+            return self._overloaded(docket)
+        if len(self.dockets) > 1:
+            docket.first_anomalies = open_anomalies(docket.evidence.scans[0].base, docket.evidence.residuals)
+        return None
+
+    def _advance(self, docket: Docket) -> Correction | None:
+        evidence, stage = docket.evidence, docket.stage
+        assert evidence is not None
+        docket.stage = Stage(stage + 1)
+        if stage == Stage.BORDERS:
+            return self._plain_fault(docket, evidence)
+        if stage == Stage.UNEXPLAINED:
+            assert docket.anomaly is not None
+            return set_aside(self.situation, evidence, docket.anomaly)
+        docket.result = verdict = judge(self.situation.grid, evidence, self._model, self._method)
+        if self._rephased(docket, verdict):
+            return None
+        correction, docket.anomaly = (None, None) if self._method == "network" else self._second_opinion(verdict)
+        if not (correction or docket.anomaly):
+            docket.stage = Stage.DONE
+            self._require_sight(docket, verdict)
+        return correction
+
+    def _plain_fault(self, docket: Docket, evidence: Evidence) -> Correction | None:
+        for correction, log_ratio in stuck_or_shifted(self.situation, evidence):
+            return correction.weighed(0.99, log_ratio)
+        if not docket.stray_voltage:
+            return None
+        first = evidence.scans[0]
+        best = first.repair(int(np.argmax(first.log_ratio)))
+        return best_rival(self.situation, evidence, self._everywhere(), first.base, best, docket.first_anomalies)
+
+    def _second_opinion(self, verdict: Verdict) -> tuple[Correction | None, Anomaly | None]:
+        """Replay the repairs, clearest first, each against its rivals. Return a better one, or what is left."""
+        evidence, outcome = verdict.evidence, verdict.outcome
+        left = open_anomalies(outcome.hypothesis, outcome.residuals)
+        base, earliest = evidence.scans[0].base, None
+        for suspicion in sorted(outcome.suspicions, key=lambda suspicion: -suspicion.log_ratio[0]):
+            if base.allows(repair := suspicion.repairs[0]):
+                anomalies = open_anomalies(base, evidence.residuals) if left or len(outcome.suspicions) > 1 else []
+                if correction := best_rival(self.situation, evidence, self._everywhere(), base, repair, anomalies):
+                    return correction, None
+                before, base = base, base.plus(repair)
+                gain = base.log_likelihood - before.log_likelihood
+                earliest = earliest or next((a for a in anomalies if not a.alone and a.log_ratio > gain), None)
+        if not left:
+            return None, None
+        correction = best_rival(self.situation, evidence, self._everywhere(), base, None, left)
+        return correction, left[0] if left[0].alone else earliest or left[0]
+
+    def _rephased(self, docket: Docket, verdict: Verdict) -> bool:
+        """A misconnected line can make right phases look wrong, so they are fitted again on the repaired area."""
+        if not (docket.phases and verdict.outcome.suspicions):
+            return False
+        before, fitted = (
+            docket.phases,
+            fit_phases(self.situation, verdict.outcome.hypothesis.repaired_area(), self.recorded),
+        )
+        if not fitted:
+            return False
+        docket.phases = replace(fitted, zero_ratio=before.zero_ratio)
+        docket.rephasings += 1
+        if (fitted.phases == before.phases).all() or docket.rephasings > 3:
+            return False
+        self._open(docket)
+        return True
+
+    def _correct(self, docket: Docket, correction: Correction) -> None:
+        if len(docket.corrections) >= _MOST_CORRECTIONS:
+            reason = "the readings contradict the model in too many places to tell the errors apart"
+            return self._skip(docket, reason, "Check the meters' clocks and phases, and that they belong to this grid")
+        docket.corrections.append(correction)
+        self.corrections.append(correction)
+        self.situation = correction.made_in(self.situation)
+        for area in find_areas(self.situation.grid, correction.buses):
+            changed = self.dockets[int(area.bus[1])]
+            changed.area, changed.phases = area, None
+            self._open(changed)
+        return None
+
+    def _require_sight(self, docket: Docket, verdict: Verdict) -> None:
+        signals, noise_volt = verdict.evidence.signals, verdict.outcome.hypothesis.fit.noise_volt
+        if signals.steps < SERIES_STEPS and signals.angle_rad is None and noise_volt > _EXACT_VOLT:
+            reason = f"there is too little data to judge: noisy meters need {SERIES_STEPS} instants or more"
+            return self._skip(docket, reason, "Give a day or more of readings")
+        seen = float(np.mean(verdict.visibility.max(axis=0)[docket.area.line >= 0]))
+        if seen < (0.1 if signals.steps < _STEPS_IN_A_DAY else 0.005) and not any(
+            finding.probability >= REPAIRED for finding in verdict.findings
+        ):
+            reason = f"there is too little data to judge: an error would show on {seen:.0%} of the lines"
+            self._skip(docket, reason, "Give more days of readings, from a time when the grid is loaded")
+        return None
+
+    def _overloaded(self, docket: Docket) -> None:
+        remedy = "Check the units of the power, of the lengths and of the impedances"
+        self._skip(docket, "the modelled lines cannot carry the measured power", remedy)
+
+    def _skip(self, docket: Docket, reason: str, remedy: str) -> None:
+        docket.stage, docket.result = Stage.DONE, Skipped(docket.area, reason, remedy)
+
+    def _everywhere(self) -> list[Evidence]:
+        return [docket.evidence for docket in self.dockets.values() if docket.evidence]

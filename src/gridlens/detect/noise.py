@@ -1,0 +1,111 @@
+"""The covariance of the meters' errors: their own noise, and the voltage patterns that unknown power could cause."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+
+from gridlens.detect.residuals import PhaseResiduals
+from gridlens.grid.area import Area
+from gridlens.grid.model import Floats, Ints
+
+NOISE_FLOOR_PU = 3e-7
+
+_BAND_EDGES = (2, 6, 16)
+_LEAST_DEMAND_A = 0.15
+_LATENT_TAN_PHI = 0.25
+_ROUNDS = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Noise:
+    """Variances are relative to a typical meter's noise: `own` by meter, `doubt` of the active and reactive currents
+    by node, and `latent` of the current of each `unmetered` node and, last, of all of them together."""
+
+    meters: Ints
+    own: Floats
+    doubt: Floats
+    unmetered: Ints
+    latent: Floats
+
+    def patterns(self, area: Area, nodes: Ints) -> Floats:
+        """The meters' drops for one ampere at each node, active and reactive."""
+        to_meters, paths = area.sparse_paths[:, self.meters].T, area.paths[:, nodes]
+        patterns = np.stack([to_meters @ (z_ohm[:, None] * paths) for z_ohm in area.z_ohm])
+        return patterns - patterns.mean(axis=1, keepdims=True)
+
+    def latent_patterns(self, area: Area) -> Floats:
+        """What the unmetered share is apart from how each differs, since the busbar's power can pin down their sum."""
+        active, reactive = self.patterns(area, self.unmetered)
+        each = active + _LATENT_TAN_PHI * reactive
+        together = each.mean(axis=1, keepdims=True)
+        return np.hstack([each - together, together])
+
+    def precision(self, area: Area) -> tuple[Floats, float]:
+        """The inverse covariance, blind to what all meters share, and the logarithm of the covariance's determinant."""
+        covariance, doubtful = np.diag(self.own), np.flatnonzero(self.doubt.any(axis=0))
+        spreads = list(self.patterns(area, doubtful) * np.sqrt(self.doubt[:, None, doubtful]))
+        if len(self.unmetered):
+            spreads.append(self.latent_patterns(area) * np.sqrt(self.latent))
+        for spread in spreads:
+            covariance += spread @ spread.T
+        factor = cho_factor(covariance, check_finite=False)
+        precision = cho_solve(factor, np.eye(len(covariance)), check_finite=False)
+        common = precision.sum(axis=1)
+        log_determinant = 2 * np.log(np.diagonal(factor[0])).sum() + np.log(common.sum())
+        return precision - np.outer(common, common) / common.sum(), float(log_determinant)
+
+
+@dataclass(frozen=True, eq=False)
+class Band:
+    """Columns of one phase's residuals whose errors are alike, of which `columns` are independent."""
+
+    noise: Noise
+    columns: int
+    drop_volt: Floats
+    amps: Floats
+
+
+def bands_of(residuals: PhaseResiduals, unmetered: Ints, area: Area) -> list[Band]:
+    """One band; or, with unmetered customers, several.
+
+    Unmetered customers follow the same sun and the same day as the metered ones, and could then pass for any error.
+    Turning time to the principal components of the known currents gathers that likeness in a few columns.
+    """
+    clean, drop, amps = residuals.clean, residuals.drop_volt, residuals.amps
+    noise_volt = max(clean.noise_volt, 100 * NOISE_FLOOR_PU * area.rated_volt)
+    noise = Noise(residuals.meters, clean.meter_variance, residuals.doubt_a2 / noise_volt**2, unmetered, np.zeros(0))
+    if not len(unmetered):
+        return [Band(noise, drop.shape[1], drop, amps)]
+    # Here a meter that strays from its neighbours is most likely next to an unmetered customer.
+    noise = replace(noise, own=np.where(clean.stray, 1.0, noise.own))
+    metered = np.setdiff1d(np.flatnonzero(amps[0].any(axis=1)), unmetered)
+    known = np.vstack([amps[0, metered], 2 * np.sqrt(len(unmetered)) * amps[0, unmetered[:1]]])
+    components = np.linalg.svd(known, full_matrices=False)[2].T
+    arrays = (drop, amps, clean.excess_volt)
+    parts = [
+        (basis.shape[1], [values @ basis for values in arrays]) for basis in np.split(components, _BAND_EDGES, axis=1)
+    ]
+    parts.append(
+        (drop.shape[1] - components.shape[1], [values - values @ components @ components.T for values in arrays])
+    )
+    bands = []
+    for columns, (drop, amps, excess) in (part for part in parts if part[0]):
+        typical = max((amps[0, metered] ** 2).sum() / max(len(metered), 1) / columns, _LEAST_DEMAND_A**2)
+        fitted = _with_latent_variances(noise, area, excess / noise_volt, columns, typical / noise_volt**2)
+        bands.append(Band(fitted, columns, drop, amps))
+    return bands
+
+
+def _with_latent_variances(noise: Noise, area: Area, excess: Floats, columns: int, typical: float) -> Noise:
+    """MacKay's fixed point for each latent variance, held to no less than a part of a metered customer's."""
+    patterns = noise.latent_patterns(area)
+    noise = replace(noise, doubt=noise.doubt.copy())
+    noise.doubt[1, noise.unmetered] += (_LATENT_TAN_PHI**2) * typical
+    latent = np.full(patterns.shape[1], typical) * np.append(np.ones(len(noise.unmetered)), len(noise.unmetered))
+    least = 0.3 * latent
+    for _ in range(_ROUNDS):
+        weighted = replace(noise, latent=latent).precision(area)[0] @ patterns
+        seen, expected = ((weighted.T @ excess) ** 2).sum(axis=1), columns * (weighted * patterns).sum(axis=0)
+        latent = np.maximum(latent * (seen + 1e-12) / (expected + 1e-12), least)
+    return replace(noise, latent=latent)

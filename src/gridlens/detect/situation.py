@@ -1,0 +1,111 @@
+"""The grid and the readings as corrected so far, and a likelihood by which any two such states can be compared."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+from scipy.special import softmax
+
+from gridlens.detect.findings import Alternative, Finding, deviations
+from gridlens.detect.fit import fit
+from gridlens.detect.hypothesis import USUAL_SCATTER
+from gridlens.detect.moments import moments_of
+from gridlens.detect.residuals import residuals_of
+from gridlens.detect.signals import signals_of
+from gridlens.grid.area import find_areas
+from gridlens.grid.edits import Edit, edited
+from gridlens.grid.model import Floats, Grid, Ints
+from gridlens.grid.readings import Readings
+
+_MOST_INSTANTS = 240
+_MOST_PROBABLE = 0.99
+_LEAST_ALTERNATIVE = 0.02
+
+
+@dataclass(frozen=True, eq=False)
+class Situation:
+    grid: Grid
+    readings: Readings
+
+    def edited(self, edits: Iterable[Edit]) -> Self:
+        return replace(self, grid=edited(self.grid, edits))
+
+    def with_channels(self, channels: Ints | int, **values: Floats | float | int | str) -> Self:
+        """A copy with some columns of the readings replaced, on some channels."""
+        arrays = {name: getattr(self.readings, name).copy() for name in values}
+        for name, value in values.items():
+            arrays[name][channels] = value
+        return replace(self, readings=replace(self.readings, **arrays))
+
+
+@dataclass(frozen=True, eq=False)
+class Correction:
+    """A finding that changes the grid or the readings, after which the areas of the `buses` are checked anew."""
+
+    finding: Finding
+    buses: tuple[int, ...]
+    channels: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    values: dict[str, Floats | float | int | str] = field(default_factory=dict)
+
+    def weighed(self, probability: float, log_ratio: float) -> Self:
+        return replace(self, finding=self.finding.weighed(probability, log_ratio))
+
+    def made_in(self, situation: Situation) -> Situation:
+        if self.finding.kind == "unmetered_load":
+            customers = situation.grid.customers.with_new_row(
+                name="", bus=self.buses[0], kind="load", phases="ABC", p_kw=0.0
+            )
+            situation = replace(situation, grid=replace(situation.grid, customers=customers))
+        return situation.edited(self.finding.edits).with_channels(self.channels, **self.values)
+
+
+class Scales:
+    """Weighs corrections against one situation, on a sample of the instants and with a given noise level."""
+
+    def __init__(self, situation: Situation, instants: Ints, noise_volt: float) -> None:
+        self.situation, self._noise_volt = situation, noise_volt
+        self._instants = instants[:: (len(instants) // _MOST_INSTANTS) | 1]
+        self._per_sample = len(instants) / len(self._instants)
+        self._before: dict[int, float] = {}
+
+    def log_ratio(self, correction: Correction) -> float:
+        before = self._log_likelihood(self.situation, correction.buses, self._before)
+        return self._per_sample * (
+            self._log_likelihood(correction.made_in(self.situation), correction.buses, {}) - before
+        )
+
+    def _log_likelihood(self, situation: Situation, buses: Sequence[int], known: dict[int, float]) -> float:
+        total = 0.0
+        for area in find_areas(situation.grid, buses):
+            busbar = int(area.bus[1])
+            if busbar not in known:
+                signals, known[busbar] = signals_of(situation.grid, area, situation.readings, self._instants), 0.0
+                if signals.enough:
+                    moments = moments_of(signals, area, residuals_of(signals, area, plain=True))
+                    known[busbar] = fit(moments, area.z_ohm, USUAL_SCATTER / self._noise_volt).log_likelihood_at(
+                        self._noise_volt
+                    )
+            total += known[busbar]
+        return total
+
+
+def likeliest(rivals: Sequence[tuple[Correction, float]], to_beat: float) -> Correction | None:
+    """The correction of the highest log ratio with its probability and alternatives, if that is above `to_beat`."""
+    rivals = sorted(rivals, key=lambda rival: -rival[1])
+    if not rivals or rivals[0][1] <= to_beat:
+        return None
+    (best, log_ratio), chances = rivals[0], softmax([*(rival[1] for rival in rivals), to_beat])[:-1].tolist()
+    named = [
+        Alternative(c.finding.kind, c.finding.element, c.finding.repair, p)
+        for (c, _), p in zip(rivals, chances, strict=True)
+    ]
+    same = sum(other.probability for other in named if (other.kind, other.element) == (named[0].kind, named[0].element))
+    finding = replace(
+        best.finding,
+        probability=min(same, _MOST_PROBABLE),
+        error_probability=min(sum(chances), 1.0),
+        evidence_sd=deviations(log_ratio),
+        alternatives=tuple(other for other in named[1:] if other.probability >= _LEAST_ALTERNATIVE),
+    )
+    return replace(best, finding=finding)

@@ -1,0 +1,86 @@
+"""Open points that were moved without record: one switch closed, and another opened to keep the grid radial."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from gridlens.detect.findings import Finding, listing
+from gridlens.detect.fit import fit
+from gridlens.detect.hypothesis import Hypothesis
+from gridlens.detect.situation import Correction
+from gridlens.detect.sizes import unit_ohm
+from gridlens.grid.area import Area
+from gridlens.grid.edits import SetSwitch
+from gridlens.grid.model import Flags, Grid
+
+_NEAREST_SWITCHES = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Swap:
+    """Close the open line `tie` from `near_bus` to `far_bus`, and open `branch`, which feeds `near_bus`, or nothing."""
+
+    tie: int
+    near_bus: int
+    far_bus: int
+    branch: int | None
+
+    def correction(self, grid: Grid, area: Area) -> Correction:
+        switches = grid.switches
+        closing = np.flatnonzero(_on_lines(grid) & (switches.element == self.tie) & ~switches.closed).tolist()
+        summary = f"Switch {listing(list(switches.name[closing]), 'and')} is open in the model but closed in the field"
+        opening = []
+        if self.branch is not None:
+            opening = np.flatnonzero(_on_lines(grid) & (switches.element == area.line[self.branch])).tolist()[:1]
+            summary += f", and {switches.name[opening[0]]} is open instead"
+        rows, places = closing + opening, grid.buses.name[switches.bus[closing + opening]]
+        finding = Finding.unweighed(
+            "switch_state",
+            switches.name[closing[0]],
+            tuple(places),
+            f"{summary}. Check the switch positions at {listing(list(dict.fromkeys(places)), 'and')}.",
+            {"toggle": list(switches.name[rows])},
+            tuple(SetSwitch(row, row in closing) for row in rows),
+        )
+        return Correction(finding, (int(area.bus[1]), self.far_bus))
+
+
+def swaps_near(grid: Grid, area: Area, branch: int) -> Iterator[Swap]:
+    """The swaps that would feed about the same buses from elsewhere as `branch` feeds now."""
+    lines, switches, depth = grid.lines, grid.switches, area.below.sum(axis=0)
+    switched = area.movable & np.isin(area.line, switches.element[_on_lines(grid)])
+    for tie in np.unique(switches.element[_on_lines(grid) & ~switches.closed]).tolist():
+        ends = int(lines.from_bus[tie]), int(lines.to_bus[tie])
+        for near_bus, far_bus in (ends, ends[::-1]) if lines.in_service[tie] else ():
+            near, far = area.node_of_bus[[near_bus, far_bus]]
+            if near < 0:
+                continue
+            loop = area.below[:, near] & ~(area.below[:, far] & (far >= 0))
+            shared = loop & area.below[:, area.down[branch]]
+            if shared.any():
+                options = np.flatnonzero(loop & switched)
+                steps = np.abs(depth[area.down[options]] - depth[area.down[shared]].max())
+                nearest = options[np.argsort(steps, kind="stable")[:_NEAREST_SWITCHES]]
+                yield from (Swap(tie, near_bus, far_bus, option) for option in nearest.tolist())
+                if far >= 0:
+                    yield Swap(tie, near_bus, far_bus, None)
+
+
+def swap_log_ratio(grid: Grid, hypothesis: Hypothesis, swap: Swap, branch: int) -> float:
+    """For a swap inside one area. The tie takes over the opened branch's flow, so it also takes its place."""
+    area, lines = hypothesis.area, grid.lines
+    near, far = area.node_of_bus[[swap.near_bus, swap.far_bus]]
+    detour = area.paths[:, far] - area.paths[:, near]
+    detour[branch] = 0
+    z_ohm = hypothesis.model.z_ohm.copy()
+    z_ohm[:, branch] = lines.length_km[swap.tie] * np.array(
+        [lines.r_ohm_per_km[swap.tie], lines.x_ohm_per_km[swap.tie]]
+    )
+    free = hypothesis.columns[0], unit_ohm(hypothesis.model, *hypothesis.columns)
+    swapped = fit(hypothesis.moments.rerouted(branch, detour), z_ohm, hypothesis.looseness, *free)
+    return hypothesis.moments.trust * (swapped.log_likelihood - hypothesis.fit.log_likelihood)
+
+
+def _on_lines(grid: Grid) -> Flags:
+    return np.asarray(grid.switches.kind == "line")
