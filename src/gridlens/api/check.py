@@ -47,7 +47,7 @@ def check(
     # The matrices are small: threads that wait for each other cost more than they give.
     with _THREADS.limit(limits=1):
         found = survey(grid_file.grid, readings, loaded := load_model(model), method, progress)
-    paths = [Path(source) for source in (meters, model, columns, meter_map) if isinstance(source, str | PathLike)]
-    if isinstance(meters, str | PathLike) and Path(meters).is_dir():
-        paths += tables_in(Path(meters))
+    paths = [
+        Path(source) for source in (*tables_in(meters), model, columns, meter_map) if isinstance(source, str | PathLike)
+    ]
     return CheckResult(grid_file, readings, found, (*grid_file.inputs, *paths), None if method == "physics" else loaded)

@@ -6,6 +6,7 @@ from gridlens.cli import (  # noqa: F401 (importing a module registers its comma
     calibrate,
     check,
     community,
+    demo,
     embed,
     explain,
     inspect,
