@@ -23,7 +23,7 @@ def lag(values: Floats | Flags, steps: int = 1) -> Floats:
     >>> lag(np.array([1.0, 2.0, 3.0])).tolist()
     [nan, 1.0, 2.0]
     """
-    return np.concatenate([np.full(steps, np.nan), values])[: len(values)]
+    return np.concatenate([np.full(steps, np.nan), values], dtype=np.float64)[: len(values)]
 
 
 def trailing(values: Floats | Flags, steps: int) -> Floats:
