@@ -71,6 +71,7 @@ def test_watts_and_reversed_signs_can_be_declared():
     [
         ({"systems": {"A": {"sock": "x"}}}, "systems.A.sock: unknown key. Use soc"),
         ({"systems": {"A": {"pv": "x"}, "B": {"pv": "x"}}}, "'x' is named twice"),
+        ({"systems": {"A": {"pv": ""}}}, "name is empty"),
         ({"systems": {"A": {}}}, "names none of"),
         ({"layers": [["x"]]}, "two or more layers"),
         ({"reversed": ["x"]}, "named nowhere else"),

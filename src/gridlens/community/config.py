@@ -99,6 +99,8 @@ class CommunityConfig(_Section):
     def _is_consistent(self) -> Self:
         for layers in (self.layers, self._energy_layers()):
             uses = Counter([self.time, *(column for layer in layers for column in layer)])
+            if "" in uses:
+                raise ValueError("a column's name is empty")
             if repeated := [column for column, count in uses.items() if count > 1]:
                 raise ValueError(f"column {repeated[0]!r} is named twice")
         if self.layers and (len(self.layers) < 2 or not all(self.layers)):
