@@ -17,8 +17,7 @@ from gridlens.studies.thesis.explainability import (
 from gridlens.studies.thesis.result import Claim, Experiment, Table, curves, spread
 from gridlens.train.explanation_loss import ExplanationLoss, ExplanationTerms
 
-TUNED = ExplanationTerms(alpha=0.02, plus_weight=0.9)
-"""Chosen on the validation grids."""
+TUNED = ExplanationTerms(alpha=0.035, plus_weight=0.9)
 
 _ALPHAS = (-1.0, -0.5, 0.0, 0.5, 1.0)
 _PLUS_WEIGHTS = (0.0, 0.5, 1.0)
@@ -46,7 +45,7 @@ def _as_written(bench: Bench) -> Experiment:
     return Experiment(
         "4.5",
         "The explanation loss as written",
-        "Equation 26 counts changed answers, so its gradient for the network is zero. To show that, each trained network "
+        "Equation 26 counts changed answers, so its gradient for the network is zero. To show that, each network "
         f"is trained on for one pass over {len(training)} snapshots under every weighting. The learnable weights start "
         "where the thesis's do. One less the characterization is never negative, so descent can only lower alpha.",
         [
@@ -77,7 +76,7 @@ def _learned(bench: Bench, seed: int) -> dict[str, float]:
 
 def smooth_form(bench: Bench) -> Experiment:
     """Its first table has the figures by which the loss is judged."""
-    epochs, training, test = 1 if bench.plan.quick else 4, bench.graphs("training"), bench.graphs("test")
+    epochs, training, test = 1 if bench.plan.quick else 5, bench.graphs("training"), bench.graphs("test")
     networks = {
         "Trained": bench.networks,
         "Fine-tuned without the loss": fine_tuned(bench, None, epochs, training),

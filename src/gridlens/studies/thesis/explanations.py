@@ -105,7 +105,7 @@ def _comparison(bench: Bench) -> Experiment:
     claims = [
         Claim(
             "Saliency has the highest characterization on all buses",
-            f"{mean('saliency', 'all'):.2f}; the highest is {best} with {mean(best, 'all'):.2f}, and the random control "
+            f"{mean('saliency', 'all'):.2f}; the highest is {best} with {mean(best, 'all'):.2f}, and the control "
             f"has {mean(CONTROL, 'all'):.2f}",
             best == "saliency",
         ),
