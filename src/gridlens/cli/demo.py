@@ -7,6 +7,7 @@ import typer
 
 from gridlens.cli.app import app, progress_on_stderr
 from gridlens.cli.check import print_findings
+from gridlens.cli.community import print_alarms
 
 
 @app.command()
@@ -21,6 +22,5 @@ def demo(
     typer.echo("A grid with three planted errors\n")
     print_findings(result.check.to_dict())
     typer.echo("\nA community with two planted faults\n")
-    for alarm in result.monitor.to_dict()["alarms"]:
-        typer.echo(f"{alarm['time'][:10]}  {alarm['kind']:7} {alarm['system']}  {alarm['summary']}")
+    print_alarms(result.monitor.to_dict())
     typer.echo(f"\nGrid report:      {result.grid_report}\nCommunity report: {result.community_report}")

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from scipy import sparse
 
 from gridlens.detect.hypothesis import Hypothesis
 from gridlens.grid.model import Floats
@@ -29,7 +30,7 @@ class Anomaly:
 def anomalies_of(hypothesis: Hypothesis) -> list[Anomaly]:
     """The two strongest of each kind, strongest first."""
     area, fit = hypothesis.area, hypothesis.fit
-    energy, freedom = np.zeros((2, 2, area.size))
+    energy, freedom = np.zeros((2, 3, area.size))
     if sum(band.columns for band in hypothesis.moments.bands) < _LEAST_COLUMNS:
         return []
     to_nodes = area.sparse_paths.T.tocsr()
@@ -43,16 +44,19 @@ def anomalies_of(hypothesis: Hypothesis) -> list[Anomaly]:
         paths = area.paths[:, band.noise.meters]
         by_voltage = (np.vstack([np.zeros(len(left)), part[: area.size - 1]]) for part in (paths, band.weighted_paths))
         by_current = (to_nodes @ (area.z_ohm[0, :, None] * part) for part in (paths, band.weighted_paths))
-        for kind, (pattern, weighted) in enumerate((by_voltage, by_current)):
+        own = np.arange(area.size)[:, None] == band.noise.meters
+        by_meter = own * 1.0, sparse.csr_array(own) @ band.precision
+        for kind, (pattern, weighted) in enumerate((by_voltage, by_current, by_meter)):
             norm = np.einsum("nm,nm->n", pattern, weighted)
             seen = norm > 1e-9 * np.einsum("nm,nm->n", pattern, pattern) + 1e-18
             energy[kind, seen] += np.einsum("nm,nm->n", weighted @ left, weighted)[seen] / norm[seen]
             freedom[kind, seen] += band.columns
 
     log_ratio = _log_ratio(energy / fit.misfit, freedom / fit.count) * fit.count
+    log_ratio[2, ~np.isin(np.arange(area.size), area.up)] = 0
     found = [
-        Anomaly(kind, int(node), float(ratios[node]))
-        for kind, ratios in zip(("voltage", "current"), log_ratio, strict=True)
+        Anomaly("current" if row == 1 else "voltage", int(node), float(ratios[node]), alone=row == 2)
+        for row, ratios in enumerate(log_ratio)
         for node in np.argsort(-ratios.round(3), kind="stable")[:2]
         if ratios[node] > _LEAST_LOG_RATIO
     ]

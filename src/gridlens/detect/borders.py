@@ -45,16 +45,20 @@ def relocations(
 def nearer_moves(
     scales: Scales, area: Area, correction: Correction, log_ratio: float
 ) -> list[tuple[Correction, float]]:
-    """Walk a line's new end along the other area's cables for as long as that fits better."""
+    """Try the next line, and the next bus of the other area, for as long as that fits better."""
     grid, (edit, *_) = scales.situation.grid, correction.finding.edits
     if not isinstance(edit, Reconnect):
         return []
-    (other,), branch = find_areas(grid, [edit.new_bus]), area.branch_of(edit.line)
-    tried, node = {other.node_of_bus[edit.new_bus]: (correction, log_ratio)}, None
-    while node != (node := max(tried, key=lambda node: tried[node][1])):
-        for neighbour in {*other.up[other.down == node], *other.down[other.up == node]} - {SUPPLY} - tried.keys():
-            move = _reconnection(grid, area, branch, int(other.bus[neighbour]))
-            tried[neighbour] = move, scales.log_ratio(move)
+    (other,), at = find_areas(grid, [edit.new_bus]), None
+    tried = {(area.branch_of(edit.line), int(other.node_of_bus[edit.new_bus])): (correction, log_ratio)}
+    while at != (at := max(tried, key=lambda move: tried[move][1])):
+        steps = [(at[0], node) for node in other.nodes_beside(at[1])] + [
+            (branch, at[1]) for branch in area.branches_beside(at[0])
+        ]
+        for branch, node in steps:
+            if area.movable[branch] and node != SUPPLY and (branch, node) not in tried:
+                move = _reconnection(grid, area, branch, int(other.bus[node]))
+                tried[branch, node] = move, scales.log_ratio(move)
     return list(tried.values())[1:]
 
 

@@ -3,18 +3,20 @@
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.optimize import minimize_scalar
 
 from gridlens.detect.cleaning import known_mean
 from gridlens.detect.evidence import Evidence
 from gridlens.detect.findings import Finding
-from gridlens.detect.hypothesis import Hypothesis
+from gridlens.detect.hypothesis import Hypothesis, Repair
 from gridlens.detect.residuals import at_meters
 from gridlens.detect.situation import Correction, Scales, Situation
+from gridlens.grid.area import Area
 from gridlens.grid.model import Floats, Ints
 
 _LONGEST_SHIFT = np.timedelta64(3, "h")
 _LEAST_STUCK_STEPS = 24
-_LEAST_SCALE_ERROR = 0.25
+_SCALE_ERRORS = (1.25, 100.0)
 
 
 def meter_fault(situation: Situation, channels: Ints, what: str, **values: Floats | float) -> Correction:
@@ -62,48 +64,44 @@ def stuck_or_shifted(situation: Situation, evidence: Evidence) -> Iterator[tuple
                 )
 
 
-def wrong_scale(
-    scales: Scales, evidence: Evidence, hypothesis: Hypothesis, to_beat: float
-) -> list[tuple[Correction, float]]:
-    """The meter whose power, if rescaled, would best explain the residuals, unless it is plainly no match."""
-    area, readings, gain, norm = hypothesis.area, scales.situation.readings, 0.0, 1e-30
-    nodes = np.flatnonzero(evidence.signals.has_power)
+def scale_suspects(evidence: Evidence, hypothesis: Hypothesis, repair: Repair | None, to_beat: float) -> list[int]:
+    """The node whose power, if rescaled, best fits the residuals; and a lone customer behind the line of `repair`."""
+    area, nodes, gain, norm = hypothesis.area, np.flatnonzero(evidence.signals.has_power), 0.0, 1e-30
     for phase in evidence.residuals.phases:
         band = next(band for band in hypothesis.moments.bands if band.noise.meters is phase.meters)
         left = phase.drop_volt - area.drop_volt(*phase.amps, hypothesis.fit.fitted_ohm)[phase.meters]
         patterns, amps = band.noise.patterns(area, nodes), phase.amps[:, nodes]
         weighted = band.precision @ patterns
         gain += np.einsum("cnt,cnt->n", weighted.transpose(0, 2, 1) @ left, amps)
-        norm += np.einsum(
-            "cdn,cdn->n", np.einsum("cmn,dmn->cdn", weighted, patterns), np.einsum("cnt,dnt->cdn", amps, amps)
-        )
+        space, time = np.einsum("cmn,dmn->cdn", weighted, patterns), np.einsum("cnt,dnt->cdn", amps, amps)
+        norm += (space * time).sum(axis=(0, 1))
     promise = np.asarray(gain**2 / norm / (2 * hypothesis.fit.noise_volt**2))
-    if promise.max(initial=0) < 0.25 * to_beat:
-        return []
-    best = int(np.argmax(promise))
-    channels = np.flatnonzero(area.node_of_bus[readings.bus] == nodes[best])
+    suspects = (promise == promise.max(initial=0)) & (promise > 0.25 * to_beat)
+    if repair and (behind := area.below[repair.branch, nodes]).sum() == 1:
+        suspects |= behind
+    return nodes[suspects].tolist()
+
+
+def wrong_scale(scales: Scales, area: Area, node: int, to_beat: float) -> tuple[Correction, float]:
+    """The best factor on the power of a node's meter, with its log ratio."""
+    readings = scales.situation.readings
+    channels = np.flatnonzero(area.node_of_bus[readings.bus] == node)
 
     def rescaled(factor: float) -> tuple[Correction, float]:
-        what = (
-            "reports its power with the sign reversed. Check its wiring."
-            if factor == -1
-            else f"reports {1 / factor:.2g} times the power that is drawn. Check its multiplier."
-        )
-        correction = meter_fault(
-            scales.situation,
-            channels,
-            what,
-            p_kw=factor * readings.p_kw[channels],
-            q_kvar=factor * readings.q_kvar[channels],
-        )
+        what = f"reports {1 / factor:.2g} times the power that is drawn. Check its multiplier."
+        if factor == -1:
+            what = "reports its power with the sign reversed. Check its wiring."
+        power = {name: factor * getattr(readings, name)[channels] for name in ("p_kw", "q_kvar")}
+        correction = meter_fault(scales.situation, channels, what, **power)
         return correction, scales.log_ratio(correction)
 
-    # The log ratio is a parabola in the factor, through zero at 1.
-    reversed_sign, tripled = rescaled(-1.0), rescaled(3.0)
-    factor = 1 + (tripled[1] - reversed_sign[1]) / max(-(tripled[1] + reversed_sign[1]), 1e-9)
-    if factor < -0.5:
-        return [reversed_sign]
-    return [rescaled(max(factor, 0.01))] if _LEAST_SCALE_ERROR < abs(factor - 1) < 1e4 else []
+    first = {factor: rescaled(factor) for factor in (-1.0, 1 / 3, 3.0)}
+    factor = max(first, key=lambda factor: first[factor][1])
+    if factor == -1 or first[factor][1] < to_beat / 2:
+        return first[factor]
+    bounds = sorted(np.sign(np.log(factor)) * np.log(_SCALE_ERRORS))
+    best = minimize_scalar(lambda log: -rescaled(np.exp(log))[1], bounds=bounds, options={"xatol": 0.03})
+    return rescaled(float(np.exp(best.x)))
 
 
 def _stuck(volt: Floats, expected: Floats, noise_volt: float) -> np.ndarray:

@@ -10,7 +10,7 @@ from gridlens.detect.evidence import Evidence
 from gridlens.detect.findings import Finding
 from gridlens.detect.hypothesis import Hypothesis, Repair
 from gridlens.detect.line_findings import edit_of
-from gridlens.detect.meter_faults import meter_fault, wrong_scale
+from gridlens.detect.meter_faults import meter_fault, scale_suspects, wrong_scale
 from gridlens.detect.residuals import Residuals
 from gridlens.detect.situation import Correction, Scales, Situation, likeliest
 from gridlens.detect.switching import swap_log_ratio, swaps_near
@@ -18,7 +18,6 @@ from gridlens.detect.switching import swap_log_ratio, swaps_near
 _LEAST_LOG_RATIO = 15.0
 # A switch has few ways to be wrong and a line has many, so where both fit equally the switch is likelier.
 _SWITCH_BONUS = 3.0
-_SWITCH_LEAD = 1.02
 _LEAST_STEPS = 48
 _STRAY_VARIANCE_RATIO = 2.0
 _UNEXPLAINED_PROBABILITY = 0.8
@@ -56,14 +55,13 @@ def best_rival(
     noise_volt = min(base.fit.noise_volt, *(phase.clean.noise_volt for phase in evidence.residuals.phases)) + 1e-6
     edits = [edit_of(grid, base.model, *made) for made in zip(repaired.repairs, repaired.sizes, strict=True)]
     scales = Scales(situation.edited(edits[: len(base.repairs)]), evidence.signals.instants, noise_volt)
-    rivals = wrong_scale(
-        scales, evidence, base, max(gain, _LEAST_LOG_RATIO, *(anomaly.log_ratio for anomaly in anomalies))
-    )
+    to_beat = max([_LEAST_LOG_RATIO, *(0.6 * anomaly.log_ratio for anomaly in anomalies)])
+    suspects = scale_suspects(evidence, base, repair, max(gain, to_beat))
+    rivals = [wrong_scale(scales, area, node, max(gain, to_beat)) for node in suspects]
     for swap in swaps if branches else ():
         if swap.branch is None or area.node_of_bus[swap.far_bus] < 0:
-            # A line is free to choose its target, and so also soaks up a part of the errors next to it.
             correction = swap.correction(grid, area)
-            rivals.append((correction, scales.log_ratio(correction) * (1 if swap.branch is None else _SWITCH_LEAD)))
+            rivals.append((correction, scales.log_ratio(correction) + _SWITCH_BONUS))
     moves = [
         (correction, scales.log_ratio(correction))
         for anomaly in anomalies
@@ -76,7 +74,6 @@ def best_rival(
     rivals += {move[0].finding.summary: move for move in moves}.values()
     if not rivals:
         return None
-    to_beat = max([_LEAST_LOG_RATIO, *(0.6 * anomaly.log_ratio for anomaly in anomalies)])
     if repair and max(log_ratio for _, log_ratio in rivals) > to_beat:
         line = Correction(Finding.unweighed("", "", (), "", {}, (edits[-1],)), (int(area.bus[1]),))
         to_beat = max(to_beat, 1.03 * scales.log_ratio(line) + _LEAST_LOG_RATIO / 2)

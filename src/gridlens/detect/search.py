@@ -130,6 +130,5 @@ def _weigh(
 def _neighbours(base: Hypothesis, repair: Repair) -> list[Repair]:
     """The same repair one line further up or down, and the same line on a node next to the target."""
     area, (branch, target) = base.area, repair
-    lines = [area.up[branch] - 1] * bool(area.up[branch]) + list(np.flatnonzero(area.up == area.down[branch]))
-    nodes = [] if target == IN_PLACE else [*area.up[area.down == target], *area.down[area.up == target]]
-    return [Repair(branch, int(node)) for node in nodes] + [Repair(int(line), target) for line in lines]
+    nodes = [] if target == IN_PLACE else area.nodes_beside(target)
+    return [Repair(branch, node) for node in nodes] + [Repair(line, target) for line in area.branches_beside(branch)]

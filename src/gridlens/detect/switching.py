@@ -15,6 +15,7 @@ from gridlens.grid.edits import SetSwitch
 from gridlens.grid.model import Flags, Grid
 
 _NEAREST_SWITCHES = 3
+_FARTHEST_FORK = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +59,7 @@ def swaps_near(grid: Grid, area: Area, branch: int) -> Iterator[Swap]:
                 continue
             loop = area.below[:, near] & ~(area.below[:, far] & (far >= 0))
             shared = loop & area.below[:, area.down[branch]]
-            if shared.any():
+            if shared.any() and depth[area.down[branch]] - depth[area.down[shared]].max() <= _FARTHEST_FORK:
                 options = np.flatnonzero(loop & switched)
                 steps = np.abs(depth[area.down[options]] - depth[area.down[shared]].max())
                 nearest = options[np.argsort(steps, kind="stable")[:_NEAREST_SWITCHES]]

@@ -134,6 +134,13 @@ class Area(Frozen):
             return self.reconnected(branch, self.node_of_bus[edit.new_bus], edit.length_km)
         return self.scaled(branch, edit.factor)
 
+    def nodes_beside(self, node: int) -> list[int]:
+        return np.append(self.up[self.down == node], self.down[self.up == node]).tolist()
+
+    def branches_beside(self, branch: int) -> list[int]:
+        """The one that feeds it, and those that it feeds."""
+        return np.flatnonzero((self.down == self.up[branch]) | (self.up == self.down[branch])).tolist()
+
     def branch_of(self, line: int) -> int:
         return int(np.flatnonzero(self.line == line)[0])
 
