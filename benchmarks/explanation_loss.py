@@ -46,7 +46,7 @@ def effect(seeds):
         print(f"\n{table.title}")
         for name, *cells in (table.columns, *table.rows):
             print(f"{name:28}", *(f"{cell_text(cell):>18}" for cell in cells))
-    return experiment.claims[0].agrees
+    return all(claim.agrees for claim in experiment.claims[:2])
 
 
 if __name__ == "__main__":

@@ -39,7 +39,7 @@ def train(
     workers: Annotated[
         int | None, Option(min=1, help="Processes that generate grids.", show_default="all cores")
     ] = None,
-    alpha: Annotated[float, _explaining("The weight of one less the characterization, such as 0.035.")] = 0.0,
+    alpha: Annotated[float, _explaining("The weight of one less the characterization, such as 0.02.")] = 0.0,
     plus_weight: Annotated[float, _explaining("The share of fidelity+ in the characterization.")] = 0.5,
     learn_weights: Annotated[bool, _explaining("Train those two weights too.")] = False,
     form: Annotated[

@@ -17,7 +17,7 @@ from gridlens.studies.thesis.explainability import (
 from gridlens.studies.thesis.result import Claim, Experiment, Table, curves, spread
 from gridlens.train.explanation_loss import ExplanationLoss, ExplanationTerms
 
-TUNED = ExplanationTerms(alpha=0.035, plus_weight=0.9)
+TUNED = ExplanationTerms(alpha=0.02, plus_weight=0.9)
 
 _ALPHAS = (-1.0, -0.5, 0.0, 0.5, 1.0)
 _PLUS_WEIGHTS = (0.0, 0.5, 1.0)
@@ -75,8 +75,8 @@ def _learned(bench: Bench, seed: int) -> dict[str, float]:
 
 
 def smooth_form(bench: Bench) -> Experiment:
-    """Its first table has the figures by which the loss is judged."""
-    epochs, training, test = 1 if bench.plan.quick else 5, bench.graphs("training"), bench.graphs("test")
+    """Its first two claims and tables are those by which the loss is judged."""
+    epochs, training, test = 1 if bench.plan.quick else 6, bench.graphs("training"), bench.graphs("test")
     networks = {
         "Trained": bench.networks,
         "Fine-tuned without the loss": fine_tuned(bench, None, epochs, training),
@@ -88,7 +88,6 @@ def smooth_form(bench: Bench) -> Experiment:
         for name, by_seed in networks.items()
     }
     on_validation = {name: [measures(one, validation) for one in by_seed] for name, by_seed in networks.items()}
-    before, _, after = ({key: np.mean([s[key] for s in seeds]) for key in seeds[0]} for seeds in on_test.values())
     by_size = {len(graph.x): graph for graph in training}
     costs = {size: step_seconds(bench.networks[0], [by_size[size]] * 4, TUNED) for size in sorted(by_size)}
     ratios = [loss / plain for plain, loss in costs.values()]
@@ -100,11 +99,8 @@ def smooth_form(bench: Bench) -> Experiment:
         "weights. For a healthy bus it is high only if masking makes the bus look faulty, so the last column zeroes "
         f"the features of {_MISSING_SHARE:.0%} of the buses, as missing meters would.",
         [
-            Claim(
-                f"An explanation loss can raise the characterization to {_PUBLISHED_SCORE} and keep F1",
-                ", ".join(f"{key} {before[key]:.3f} to {after[key]:.3f}" for key in ("Characterization", "F1")),
-                bool(after["Characterization"] > _PUBLISHED_SCORE and after["F1"] >= before["F1"] - 0.01),
-            ),
+            _gain("test", on_test),
+            _gain("validation", on_validation),
             Claim(
                 "It costs 10 times plain training, and more on larger grids",
                 f"{min(ratios):.1f} to {max(ratios):.1f} times, from {min(costs)} to {max(costs)} buses",
@@ -120,4 +116,13 @@ def smooth_form(bench: Bench) -> Experiment:
                 [[size, 1000 * plain, 1000 * loss, loss / plain, 10] for size, (plain, loss) in costs.items()],
             ),
         ],
+    )
+
+
+def _gain(part: str, rows: dict[str, list[dict[str, float]]]) -> Claim:
+    before, _, after = ({key: np.mean([seed[key] for seed in seeds]) for key in seeds[0]} for seeds in rows.values())
+    return Claim(
+        f"An explanation loss can raise the characterization to {_PUBLISHED_SCORE} and keep F1 ({part} grids)",
+        ", ".join(f"{key} {before[key]:.3f} to {after[key]:.3f}" for key in ("Characterization", "F1")),
+        bool(after["Characterization"] > _PUBLISHED_SCORE and after["F1"] >= before["F1"] - 0.01),
     )

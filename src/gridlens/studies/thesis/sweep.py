@@ -27,7 +27,7 @@ _VARIANTS: dict[str, dict[str, Any]] = {
     f"3 layers, relu, {_EPOCHS} epochs": {},
     **{f"{layers} layer{'s' * (layers > 1)}": {"layers": layers} for layers in (1, 2, 4)},
     **{activation: {"activation": activation} for activation in ("leaky_relu", "elu", "tanh")},
-    **{f"{epochs} epoch{'s' * (epochs > 1)}": {"epochs": epochs} for epochs in (1, 9)},
+    **{f"{epochs} epoch{'s' * (epochs > 1)}": {"epochs": epochs} for epochs in (1, 6)},
 }
 
 
