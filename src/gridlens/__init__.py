@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from gridlens.api.community import CommunityModel, fit_community, load_community
     from gridlens.api.community_monitor import Monitor
     from gridlens.api.community_simulation import simulate_community
+    from gridlens.api.demo import demo
     from gridlens.api.embedding import EmbeddingResult, embed
     from gridlens.api.explain import ExplainResult, explain_grid
     from gridlens.api.explainer_evaluation import evaluate_explainers
@@ -38,6 +39,7 @@ _HOME_OF: dict[str, str] = {
     "calibrate_findings": "gridlens.api.calibration",
     "calibrate_network": "gridlens.api.calibration",
     "check": "gridlens.api.check",
+    "demo": "gridlens.api.demo",
     "embed": "gridlens.api.embedding",
     "evaluate_explainers": "gridlens.api.explainer_evaluation",
     "evaluate_network": "gridlens.api.training",
@@ -69,6 +71,7 @@ __all__ = [
     "calibrate_findings",
     "calibrate_network",
     "check",
+    "demo",
     "embed",
     "evaluate_explainers",
     "evaluate_network",

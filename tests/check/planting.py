@@ -1,16 +1,18 @@
 """Readings from a true grid of any number of areas, for tests that plant their errors by hand."""
 
 from dataclasses import fields, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from gridlens.detect.model import load_model
-from gridlens.detect.survey import survey
+import gridlens
 from gridlens.grid.area import find_areas
 from gridlens.grid.model import Switches
 from gridlens.grid.powerflow import power_flow
 from gridlens.grid.readings import Readings
-from gridlens.progress import silent
+from gridlens.io.meters import to_meter_table
+from gridlens.io.pandapower import to_pandapower_json
 from gridlens.simulate import profiles
 from gridlens.simulate.meters import Metering, measure
 from gridlens.simulate.streets import Style, street_grid
@@ -80,6 +82,15 @@ def changed(readings, bus, **changes):
     return replace(readings, **arrays)
 
 
+def checked(model, readings):
+    """Through files and back, and into a report."""
+    with TemporaryDirectory() as folder:
+        Path(folder, "grid.json").write_text(to_pandapower_json(model))
+        result = gridlens.check(Path(folder, "grid.json"), to_meter_table(readings, model))
+        result.save(Path(folder, "out"))
+    return result
+
+
 def findings_of(model, readings):
-    found = survey(model, readings, load_model(), "both", silent).findings
+    found = checked(model, readings).findings
     return {(finding.kind, finding.element): finding for finding in found if finding.probability >= 0.5}

@@ -4,13 +4,10 @@ from dataclasses import fields, replace
 
 import numpy as np
 import pytest
-from check.planting import TIME, changed, findings_of, readings_of, village, with_open_tie
+from check.planting import TIME, changed, checked, findings_of, readings_of, village, with_open_tie
 
-from gridlens.detect.model import load_model
-from gridlens.detect.survey import survey
 from gridlens.grid.area import find_areas
 from gridlens.grid.edits import MoveCustomer, Reconnect, SetPhase, SetSwitch, edited
-from gridlens.progress import silent
 from gridlens.simulate import profiles
 
 SEEDS = [0, 1]
@@ -112,11 +109,31 @@ def test_wrong_phases(seed):
 def test_phases_that_are_not_recorded_are_assigned():
     truth = single_phase(0)
     unknown = range(0, 30, 3)
-    result = survey(
-        edited(truth, [SetPhase(row, "") for row in unknown]), readings_of(truth, 0), load_model(), "both", silent
-    )
+    result = checked(edited(truth, [SetPhase(row, "") for row in unknown]), readings_of(truth, 0))
     assert not result.findings
-    assert result.assigned == tuple(SetPhase(row, truth.customers.phases[row]) for row in unknown)
+    assert result.to_dict()["assigned_phases"] == {
+        truth.customers.name[row]: truth.customers.phases[row] for row in unknown
+    }
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_rewiring_in_the_middle_of_the_readings_is_dated(seed):
+    model = with_open_tie(village(seed), second_transformer=False)
+    truth = edited(model, [SetSwitch(len(model.switches) - 1, True), SetSwitch(len(model.switches) - 6, False)])
+    before, after = readings_of(model, seed), readings_of(truth, seed)
+    result = checked(model, replace(after, v_volt=np.hstack([before.v_volt[:, :240], after.v_volt[:, 240:]])))
+    assert [finding.element for finding in result.findings if finding.probability >= 0.5] == ["S-tie"]
+    assert any(f"rewired at about {str(TIME[240])[:10]}" in note for note in result.to_dict()["notes"])
+
+
+def test_a_branch_fed_from_outside_the_model_is_not_given_a_repair():
+    grid = with_open_tie(village(0), second_transformer=False)
+    (area,) = find_areas(grid)
+    line, readings = grid.switches.element[-5], readings_of(grid, 0)
+    behind = area.below[area.branch_of(line), area.node_of_bus[readings.bus]]
+    other_supply_volt = 2 * profiles.wander(np.random.default_rng(1), 1, TIME, hours=3)
+    found = findings_of(grid, replace(readings, v_volt=readings.v_volt + behind[:, None] * other_supply_volt))
+    assert {key: finding.repair for key, finding in found.items()} == {("misconnected_line", grid.lines.name[line]): {}}
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -7,6 +7,7 @@ import pytest
 from gridlens.grid.area import find_areas
 from gridlens.grid.edits import Reconnect, edited
 from gridlens.grid.powerflow import NoPowerFlowError, power_flow
+from gridlens.grid.simplify import simplified
 from gridlens.io.grids import read_grid
 from gridlens.simulate.streets import Style, street_grid
 
@@ -82,3 +83,34 @@ def test_an_impossible_load_has_no_solution():
 def test_a_grid_cannot_be_changed():
     with pytest.raises(ValueError, match="read-only"):
         street_grid(np.random.default_rng(0), 20).lines.length_km[0] = 1
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_thinned_out_area_has_the_same_voltages(seed):
+    rng = np.random.default_rng(seed)
+    style = replace(Style.random(rng), spacing_m=3, empty_share=0.9, tie_share=0.5, ring_share=0.5, block_m=60)
+    grid = street_grid(rng, 400, style=style)
+    (area,) = find_areas(grid)
+    thin = simplified(area, np.isin(area.bus, grid.customers.bus))
+    assert thin.size < 0.6 * area.size
+    volts = []
+    for each in (area, thin):
+        p_kw = np.zeros((3, each.size, 1))
+        p_kw[grid.customers.bus % 3, each.node_of_bus[grid.customers.bus]] = 2.0
+        volts.append(power_flow(each, p_kw, 0.3 * p_kw, np.ones(1))[:, each.node_of_bus[grid.customers.bus]])
+    np.testing.assert_allclose(*volts, atol=2e-3)
+
+
+def test_an_unbalanced_batch_agrees_with_pandapower():
+    net = pp.create_empty_network()
+    bus = pp.create_buses(net, 3, 0.4)
+    pp.create_ext_grid(net, bus[0], s_sc_max_mva=1e6, rx_max=0.1, x0x_max=1, r0x0_max=0.1)
+    zero = {"r0_ohm_per_km": 0.9, "x0_ohm_per_km": 0.2, "c0_nf_per_km": 0}
+    pp.create_lines_from_parameters(net, bus[:2], bus[1:], 0.2, 0.3, 0.08, 0, 0.2, **zero)
+    pp.create_asymmetric_load(net, bus[2], p_a_mw=0.006, p_c_mw=-0.002, q_a_mvar=0.001)
+    pp.runpp_3ph(net, numba=False)
+    (area,) = find_areas(read_grid(net).grid)
+    p_kw, q_kvar = np.zeros((2, 3, area.size, 1))
+    p_kw[:, area.node_of_bus[2], 0], q_kvar[0, area.node_of_bus[2]] = [6, 0, -2], 1
+    volt_pu = np.abs(power_flow(area, p_kw, q_kvar, np.ones(1)))[:, area.node_of_bus, 0] / area.rated_volt
+    np.testing.assert_allclose(volt_pu.T, net.res_bus_3ph[["vm_a_pu", "vm_b_pu", "vm_c_pu"]], atol=1e-5)

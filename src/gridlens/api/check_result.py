@@ -74,12 +74,12 @@ class CheckResult:
         return write_files(folder, files | self._grid_file.repaired_files(self._survey.edits), inputs=self._inputs)
 
     def _why(self) -> dict[str, Any]:
-        """The default explanation of each finding's first bus, by its name."""
+        """The default explanation of each misconnected line's bus, by its name."""
         from gridlens.explain.named import explain_findings
 
         if self._model is None:
             return {}
-        names = [bus for finding in self.findings for bus in finding.buses[:1]]
+        names = [finding.buses[0] for finding in self.findings if finding.kind == "misconnected_line"]
         return explain_findings(self._grid_file.grid, self._survey.verdicts, self._model.network, names)
 
     def _buses(self) -> list[dict[str, Any]]:
@@ -106,8 +106,8 @@ class CheckResult:
         grid = self._grid_file.grid
         seen = np.zeros((2, len(grid.lines)))
         for verdict in self._survey.verdicts:
-            line = verdict.evidence.area.line
-            seen[:, line[line >= 0]] = verdict.visibility[:, line >= 0]
+            branch = verdict.evidence.area.branch_of_line
+            seen[:, branch >= 0] = verdict.visibility[:, branch[branch >= 0]]
         low = grid.lines.in_service & (grid.buses.vn_kv[grid.lines.from_bus] <= LOW_VOLTAGE_KV)
         return [
             {"line": name, "reroute_visibility": reroute, "impedance_visibility": impedance}

@@ -21,7 +21,7 @@ class Demo:
 
 def demo(out: PathArg, *, progress: Progress = silent) -> Demo:
     """Check a generated grid with three planted errors, and monitor a generated community with two faults."""
-    inputs = simulate_grid(Path(out, "input"), buses=150, reroutes=2, wrong_impedances=1, seed=2)
+    inputs = simulate_grid(Path(out, "input"), buses=150, reroutes=2, wrong_impedances=1, seed=7)
     result = check(inputs / "grid.json", inputs / "meters.parquet", progress=progress)
     grid_report = result.save(Path(out, "check")) / "report.html"
     monitor = community.demo(Path(out, "community"), progress=progress)

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 import torch
 
+from gridlens.detect.evidence import MOST_NODES
 from gridlens.detect.findings import REPAIRED
 from gridlens.detect.model import Model, load_model
 from gridlens.detect.network import Network, Preset
-from gridlens.detect.survey import LARGEST_AREA
 from gridlens.errors import InputError, Problem, check_ranges
 from gridlens.explain.cloud import Cloud, cloud_of
 from gridlens.explain.embeddings import METHODS, PERPLEXITY, Method, installed_methods, view
@@ -128,10 +128,10 @@ def _cloud(grid: Grid, readings: Readings, preset: Preset, bus: str | None, samp
 
 def _area(grid: Grid, readings: Readings, bus: str | None) -> Area:
     rows = readings.bus if bus is None else np.flatnonzero(grid.buses.name == bus)
-    areas = [area for area in find_areas(grid) if area.size <= LARGEST_AREA and (area.node_of_bus[rows] >= 0).any()]
+    areas = [area for area in find_areas(grid) if area.size <= MOST_NODES and (area.node_of_bus[rows] >= 0).any()]
     if not areas:
         source = "the meters" if bus is None else f"bus {quoted(bus)}"
-        message = f"not in any supplied low-voltage area of up to {LARGEST_AREA:,} buses"
+        message = f"not in any supplied low-voltage area of up to {MOST_NODES:,} buses"
         raise InputError(Problem(source, message, "Name a bus as `gridlens check` lists it"))
     return max(areas, key=lambda area: np.sum(area.node_of_bus[rows] >= 0))
 

@@ -8,7 +8,7 @@ from gridlens.detect.evidence import Evidence
 from gridlens.detect.findings import Finding
 from gridlens.detect.line_findings import reconnection_advice
 from gridlens.detect.situation import Correction, Scales, Situation
-from gridlens.grid.area import SUPPLY, Area, find_areas
+from gridlens.grid.area import SUPPLY, Area
 from gridlens.grid.edits import MoveCustomer, Reconnect
 from gridlens.grid.model import Floats, Grid, Ints
 
@@ -49,7 +49,7 @@ def nearer_moves(
     grid, (edit, *_) = scales.situation.grid, correction.finding.edits
     if not isinstance(edit, Reconnect):
         return []
-    (other,), at = find_areas(grid, [edit.new_bus]), None
+    (other,), at = scales.situation.areas([edit.new_bus]), None
     tried = {(area.branch_of(edit.line), int(other.node_of_bus[edit.new_bus])): (correction, log_ratio)}
     while at != (at := max(tried, key=lambda move: tried[move][1])):
         steps = [(at[0], node) for node in other.nodes_beside(at[1])] + [
@@ -97,7 +97,7 @@ def _matching_buses(
 
     every = np.concatenate([other.area.bus[1:] for other in among])
     reach_m = np.sort(_distance_m(grid, here, every))[:_NEAREST_BUSES].max()
-    scores = []
+    scores: list[tuple[float, int]] = []
     for other in among:
         near = np.flatnonzero(
             (_distance_m(grid, here, other.area.bus) <= reach_m) & (other.area.bus >= 0) & (other.area.bus != here)

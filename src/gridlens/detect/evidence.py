@@ -12,6 +12,8 @@ from gridlens.detect.signals import Signals
 from gridlens.grid.area import Area
 from gridlens.grid.geometry import Geometry
 
+MOST_NODES = 2000
+"""Buses under one transformer once it is thinned out. Time and memory grow with the square of this."""
 NEAREST = 4
 """Every line is scored against this many of its nearest buses, whatever the readings say."""
 

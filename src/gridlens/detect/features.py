@@ -119,7 +119,7 @@ def evidence_features(evidence: Evidence, branch: Ints, target: Ints, support: F
     overall = [signals.steps == 1, unmetered_share, *explained, np.sqrt(min(tops[1] / (tops[0] + 1), 4))]
 
     features = np.zeros((area.size, len(EVIDENCE)))
-    features[1:, : 2 * len(SUPPORT)] = np.hstack(by_kind)[: area.size - 1]
+    features[1:, : 2 * len(SUPPORT)] = np.hstack(list(by_kind))[: area.size - 1]
     own = [metered, signals.has_power, residual, np.append(0, visibility[: area.size - 1])]
     features[:, 2 * len(SUPPORT) :] = np.column_stack([*own, np.tile(overall, (area.size, 1))])
     return features

@@ -10,8 +10,9 @@ from enum import IntEnum
 import numpy as np
 
 from gridlens.detect.anomalies import Anomaly
+from gridlens.detect.change import change_point
 from gridlens.detect.cleaning import SERIES_STEPS
-from gridlens.detect.evidence import Evidence, gather_evidence
+from gridlens.detect.evidence import MOST_NODES, Evidence, gather_evidence
 from gridlens.detect.findings import REPAIRED
 from gridlens.detect.meter_faults import stuck_or_shifted
 from gridlens.detect.model import Model
@@ -20,15 +21,12 @@ from gridlens.detect.rivals import best_rival, open_anomalies, set_aside
 from gridlens.detect.signals import signals_of
 from gridlens.detect.situation import Correction, Situation
 from gridlens.detect.verdict import Method, Verdict, judge
-from gridlens.grid.area import Area, find_areas
+from gridlens.grid.area import Area
 from gridlens.grid.geometry import geometry_of
 from gridlens.grid.model import Grid
 from gridlens.grid.powerflow import NoPowerFlowError
 from gridlens.grid.readings import Readings
 from gridlens.progress import Progress
-
-LARGEST_AREA = 4000
-"""Buses under one transformer. Time and memory grow with the square of this."""
 
 _STEPS_IN_A_DAY = 96
 _EXACT_VOLT = 0.02
@@ -61,6 +59,8 @@ class Docket:
     evidence: Evidence | None = None
     phases: PhaseFit | None = None
     rephasings: int = 0
+    unexplained_sd: float = 0.0
+    changed_at: np.datetime64 | None = None
     anomaly: Anomaly | None = None
     result: Verdict | Skipped | None = None
     first_anomalies: list[Anomaly] = field(default_factory=list)
@@ -83,7 +83,7 @@ class Inquiry:
         self.situation = Situation(grid, readings).with_channels(np.arange(len(self.recorded)), phase=self.recorded)
         self.situation = self.situation.with_channels(unknown, phase=PHASES[np.arange(len(unknown)) % 3])
         self.corrections: list[Correction] = []
-        self.dockets = {int(area.bus[1]): Docket(area) for area in find_areas(grid)}
+        self.dockets = {int(area.bus[1]): Docket(area) for area in self.situation.areas()}
 
     def run(self, progress: Progress) -> None:
         for docket in self.dockets.values():
@@ -92,7 +92,8 @@ class Inquiry:
             try:
                 correction = self._advance(docket)
             except NoPowerFlowError:
-                correction = self._overloaded(docket)
+                self._overloaded(docket)
+                continue
             if correction:
                 self._correct(docket, correction)
             progress(
@@ -101,9 +102,9 @@ class Inquiry:
 
     def _open(self, docket: Docket) -> None:
         area, docket.stage, docket.evidence = docket.area, Stage.BORDERS, None
-        if area.size > LARGEST_AREA:
-            reason = f"the area has {area.size - 1:,} buses, and the limit is {LARGEST_AREA:,}"
-            return self._skip(docket, reason, "Join the sections of cable between which nothing is connected")
+        if area.size > MOST_NODES:
+            reason = f"the area has {area.size - 1:,} buses, and the limit is {MOST_NODES:,}"
+            return self._skip(docket, reason, "Check its feeders one at a time")
         signals = signals_of(self.situation.grid, area, self.situation.readings)
         if not (signals.enough and signals.kva.any() and (area.line >= 0).any()):
             reason = "there is too little data to judge: too few instants have power and voltage from several meters"
@@ -127,7 +128,11 @@ class Inquiry:
             return self._plain_fault(docket, evidence)
         if stage == Stage.UNEXPLAINED:
             assert docket.anomaly is not None
-            return set_aside(self.situation, evidence, docket.anomaly)
+            if self._cut_at_change(docket, evidence):
+                return None
+            aside = set_aside(self.situation, evidence, docket.anomaly)
+            docket.unexplained_sd = max(docket.unexplained_sd, aside.finding.evidence_sd)
+            return aside
         docket.result = verdict = judge(self.situation.grid, evidence, self._model, self._method)
         if self._rephased(docket, verdict):
             return None
@@ -181,6 +186,17 @@ class Inquiry:
         self._open(docket)
         return True
 
+    def _cut_at_change(self, docket: Docket, evidence: Evidence) -> bool:
+        """No one model fits the readings before and after a rewiring, so the later ones are judged alone."""
+        if docket.changed_at is not None or (first := change_point(evidence)) is None:
+            return False
+        docket.changed_at, channels = self.situation.readings.time[first], evidence.signals.channels
+        v_volt = self.situation.readings.v_volt[channels]
+        v_volt[:, :first] = np.nan
+        self.situation = self.situation.with_channels(channels, v_volt=v_volt)
+        self._open(docket)
+        return True
+
     def _correct(self, docket: Docket, correction: Correction) -> None:
         if len(docket.corrections) >= _MOST_CORRECTIONS:
             reason = "the readings contradict the model in too many places to tell the errors apart"
@@ -188,7 +204,7 @@ class Inquiry:
         docket.corrections.append(correction)
         self.corrections.append(correction)
         self.situation = correction.made_in(self.situation)
-        for area in find_areas(self.situation.grid, correction.buses):
+        for area in self.situation.areas(correction.buses):
             changed = self.dockets[int(area.bus[1])]
             changed.area, changed.phases = area, None
             self._open(changed)

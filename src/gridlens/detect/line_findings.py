@@ -56,7 +56,10 @@ def line_finding(grid: Grid, evidence: Evidence, suspicion: Suspicion, probabili
 def edit_of(grid: Grid, area: Area, repair: Repair, size: float) -> LineEdit:
     line, size = int(area.line[repair.branch]), float(f"{size:.6g}")
     if repair.target == IN_PLACE:
-        return ScaleResistance(line, size)
+        # A branch can stand for several sections in a row, of which the line is one.
+        own_ohm = grid.lines.r_ohm_per_km[line] * grid.lines.length_km[line]
+        factor = 1 + (size - 1) * area.z_ohm[0, repair.branch] / own_ohm if own_ohm else size
+        return ScaleResistance(line, float(f"{max(factor, 0.02):.6g}"))
     return Reconnect(line, area.end_buses(grid, repair.branch)[0], int(area.bus[repair.target]), size)
 
 

@@ -69,7 +69,7 @@ def scale_suspects(evidence: Evidence, hypothesis: Hypothesis, repair: Repair | 
     area, nodes, gain, norm = hypothesis.area, np.flatnonzero(evidence.signals.has_power), 0.0, 1e-30
     for phase in evidence.residuals.phases:
         band = next(band for band in hypothesis.moments.bands if band.noise.meters is phase.meters)
-        left = phase.drop_volt - area.drop_volt(*phase.amps, hypothesis.fit.fitted_ohm)[phase.meters]
+        left = phase.drop_volt - area.drop_volt(*phase.amps, z_ohm=hypothesis.fit.fitted_ohm)[phase.meters]
         patterns, amps = band.noise.patterns(area, nodes), phase.amps[:, nodes]
         weighted = band.precision @ patterns
         gain += np.einsum("cnt,cnt->n", weighted.transpose(0, 2, 1) @ left, amps)

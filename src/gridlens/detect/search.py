@@ -102,10 +102,11 @@ def _weigh(
     if thorough and base.moments.trust < 1:
         # A scan does not see how a move changes the patterns of unmetered customers, so it misjudges the targets.
         same_line = np.flatnonzero(found.branch == proposals[0].branch)
-        queue += [found.repair(index) for index in same_line]
+        queue += [found.repair(index) for index in same_line.tolist()]
 
     tried: dict[Repair, tuple[float, float, float]] = {}
-    best, best_odds, expanded = base, -np.inf, set()
+    expanded: set[Repair] = set()
+    best, best_odds = base, -np.inf
     while queue := [repair for repair in dict.fromkeys(queue) if repair not in tried and base.allows(repair)]:
         for repair, log_prior in zip(queue, prior(*np.array(queue).T), strict=True):
             candidate = base.plus(repair)

@@ -68,7 +68,7 @@ def signals_of(grid: Grid, area: Area, readings: Readings, instants: Ints | None
     if instants is None:
         most_powers = known_p.sum(axis=0) >= max(1, known_p.any(axis=1).sum() / 2)
         instants = np.flatnonzero((known_v.sum(axis=0) >= 2) & most_powers)
-    with_v, with_p = (known[:, instants].any(axis=1) for known in (known_v, known_p))
+    with_v, with_p = (np.asarray(known[:, instants].any(axis=1)) for known in (known_v, known_p))
     balanced = bool((phase == ALL_PHASES).all())
 
     def rows(values: Floats, which: Flags) -> Floats:
@@ -94,7 +94,7 @@ def signals_of(grid: Grid, area: Area, readings: Readings, instants: Ints | None
     )
     unmetered = np.flatnonzero(has_customer & ~has_power)
     if len(unmetered) and with_p.any():
-        fed = ~np.isnan(readings.feed_kw[inside]).all(axis=1)
+        fed = np.count_nonzero(~np.isnan(readings.feed_kw[inside]), axis=1) > 0
         feed_kva = (rows(readings.feed_kw, fed) + 1j * np.nan_to_num(rows(readings.feed_kvar, fed))).sum(axis=0)
         measured = np.isfinite(feed_kva) & (len(np.unique(node[fed])) == len(np.unique(area.down[area.line < 0])))
         each = np.where(measured, (feed_kva - metered_kva.sum(axis=0)) / len(unmetered), metered_kva.mean(axis=0))

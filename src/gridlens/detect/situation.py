@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import softmax
 
 from gridlens.detect.findings import Alternative, Finding, deviations
@@ -13,11 +14,13 @@ from gridlens.detect.hypothesis import USUAL_SCATTER
 from gridlens.detect.moments import moments_of
 from gridlens.detect.residuals import residuals_of
 from gridlens.detect.signals import signals_of
-from gridlens.grid.area import find_areas
+from gridlens.grid.area import Area, find_areas
 from gridlens.grid.edits import Edit, edited
-from gridlens.grid.model import Floats, Grid, Ints
+from gridlens.grid.model import Grid, Ints
 from gridlens.grid.readings import Readings
+from gridlens.grid.simplify import simplified
 
+_LARGE, _TOO_LARGE = 450, 10_000
 _MOST_INSTANTS = 240
 _MOST_PROBABLE = 0.99
 _LEAST_ALTERNATIVE = 0.02
@@ -31,7 +34,19 @@ class Situation:
     def edited(self, edits: Iterable[Edit]) -> Self:
         return replace(self, grid=edited(self.grid, edits))
 
-    def with_channels(self, channels: Ints | int, **values: Floats | float | int | str) -> Self:
+    def areas(self, around: Sequence[int] | None = None) -> list[Area]:
+        """As `find_areas`, with the large ones thinned out to the buses at which something is connected or measured."""
+        grid, switched = self.grid, self.grid.switches.element[self.grid.switches.kind == "line"]
+        ends = (grid.lines.from_bus[switched], grid.lines.to_bus[switched])
+        buses = np.concatenate([grid.customers.bus, grid.transformers.hv_bus, self.readings.bus, *ends])
+        return [
+            simplified(area, np.isin(np.arange(area.size), area.node_of_bus[buses]))
+            if _LARGE < area.size <= _TOO_LARGE
+            else area
+            for area in find_areas(grid, around)
+        ]
+
+    def with_channels(self, channels: Ints | int, **values: ArrayLike) -> Self:
         """A copy with some columns of the readings replaced, on some channels."""
         arrays = {name: getattr(self.readings, name).copy() for name in values}
         for name, value in values.items():
@@ -46,7 +61,7 @@ class Correction:
     finding: Finding
     buses: tuple[int, ...]
     channels: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
-    values: dict[str, Floats | float | int | str] = field(default_factory=dict)
+    values: dict[str, ArrayLike] = field(default_factory=dict)
 
     def weighed(self, probability: float, log_ratio: float) -> Self:
         return replace(self, finding=self.finding.weighed(probability, log_ratio))
@@ -77,7 +92,7 @@ class Scales:
 
     def _log_likelihood(self, situation: Situation, buses: Sequence[int], known: dict[int, float]) -> float:
         total = 0.0
-        for area in find_areas(situation.grid, buses):
+        for area in situation.areas(buses):
             busbar = int(area.bus[1])
             if busbar not in known:
                 signals, known[busbar] = signals_of(situation.grid, area, situation.readings, self._instants), 0.0

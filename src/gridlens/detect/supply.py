@@ -19,7 +19,7 @@ _LOG_ODDS_OF_RECORD = 4.0
 
 def energised_buses(grid: Grid, areas: Sequence[Area], readings: Readings) -> Iterator[Finding]:
     dead = (grid.buses.vn_kv <= LOW_VOLTAGE_KV) & np.all([area.node_of_bus < 0 for area in areas], axis=0)
-    for bus in np.unique(readings.bus[dead[readings.bus]]):
+    for bus in np.unique(readings.bus[dead[readings.bus]]).tolist():
         live = int((_per_unit(grid, readings, bus) > _LIVE_PU).sum())
         if live:
             name = grid.buses.name[bus]

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from gridlens.detect.findings import LISTED, REPAIRED, Finding
 from gridlens.detect.inquiry import Inquiry, Skipped
 from gridlens.detect.line_findings import reconnection_advice
@@ -14,6 +16,8 @@ from gridlens.grid.edits import Edit, Reconnect, ScaleResistance, SetPhase
 from gridlens.grid.model import Grid
 from gridlens.grid.readings import Readings
 from gridlens.progress import Progress
+
+_DOUBTFUL = 0.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +53,13 @@ def survey(grid: Grid, readings: Readings, model: Model, method: Method, progres
     assigned, notes = [], []
     for docket in dockets:
         if isinstance(docket.result, Verdict):
-            found += [*docket.result.findings, *tap_findings(grid, docket.result, readings)]
+            found += [_beside_unexplained(finding, docket.unexplained_sd) for finding in docket.result.findings]
+            found += tap_findings(grid, docket.result, readings)
+            if docket.changed_at is not None and not docket.unexplained_sd:
+                notes.append(
+                    f"The area of {grid.buses.name[docket.area.bus[1]]} seems to have been rewired at about "
+                    f"{np.datetime_as_string(docket.changed_at, 'm')} UTC. Its findings are about the time since."
+                )
             if docket.phases:
                 found += phase_findings(grid, readings, inquiry.recorded, docket.phases)
                 assigned += assigned_phases(grid, readings, docket.phases)
@@ -60,11 +70,20 @@ def survey(grid: Grid, readings: Readings, model: Model, method: Method, progres
     return Survey(tuple(found), (*edits, *assigned), tuple(assigned), verdicts, skipped, tuple(notes))
 
 
+def _beside_unexplained(finding: Finding, unexplained_sd: float) -> Finding:
+    """What was set aside leaves traces, so a line finding that is not far clearer may be no more than one of them."""
+    if finding.evidence_sd > 2 * unexplained_sd:
+        return finding
+    return replace(finding, probability=min(finding.probability, _DOUBTFUL), base_probability=None)
+
+
 def _one_per_line(grid: Grid, findings: list[Finding]) -> list[Finding]:
     """A line that was moved to another area is checked again there. What that finds refines the move."""
     moves: dict[int, int] = {}
     merged: list[Finding] = []
     for finding in findings:
+        if any(earlier.id == finding.id and not earlier.edits for earlier in merged):
+            continue
         edit = finding.edits[0] if finding.edits else None
         if isinstance(edit, Reconnect | ScaleResistance) and edit.line in moves:
             first = merged[moves[edit.line]]

@@ -27,7 +27,8 @@ class Area(Frozen):
 
     A feed is a transformer or a source, as an impedance from `SUPPLY`; its `line` is -1 and `no_load_pu` its ratio.
     Branch `k` runs from node `up[k]` to node `down[k]`. The first branches form a tree in which `down[k] == k + 1`;
-    any others close rings. `bus` is one bus of each node, and `node_of_bus` is -1 outside the area.
+    any others close rings. `bus` is one bus of each node, and `node_of_bus` and `branch_of_line` are -1
+    outside the area.
     `zero_ratio` is the zero-sequence over the positive-sequence resistance and reactance, as two rows, NaN where
     unknown. `open_nf` is, by node, the capacitance of the lines that hang on it with their other end open.
     """
@@ -35,6 +36,7 @@ class Area(Frozen):
     bus: Ints
     node_of_bus: Ints
     line: Ints
+    branch_of_line: Ints
     up: Ints
     down: Ints
     length_km: Floats
@@ -114,7 +116,7 @@ class Area(Frozen):
         starts = np.searchsorted(entries, self.size * np.arange(len(self.line) + 1))
         return sparse.csr_array((self.paths.ravel()[entries], entries % self.size, starts), self.paths.shape)
 
-    def drop_volt(self, active_a: Floats, reactive_a: Floats, z_ohm: Floats | None = None) -> Floats:
+    def drop_volt(self, active_a: Floats, reactive_a: Floats, *, z_ohm: Floats | None = None) -> Floats:
         """Node by instant: the linearised voltage drop from the supply, for currents drawn at the nodes."""
         r_ohm, x_ohm = (self.z_ohm if z_ohm is None else z_ohm)[:, :, None]
         paths = self.sparse_paths
@@ -142,7 +144,7 @@ class Area(Frozen):
         return np.flatnonzero((self.down == self.up[branch]) | (self.up == self.down[branch])).tolist()
 
     def branch_of(self, line: int) -> int:
-        return int(np.flatnonzero(self.line == line)[0])
+        return int(self.branch_of_line[line])
 
     def end_buses(self, grid: Grid, branch: int) -> tuple[int, int]:
         """The buses at the upstream and the downstream end of a line."""
@@ -224,6 +226,8 @@ def _area(grid: Grid, fused: Ints, members: Ints, rows: Ints, feed_bus: Ints, fe
     def column(of_feeds: Floats | float, of_lines: Floats | Ints) -> np.ndarray:
         return np.concatenate([np.broadcast_to(of_feeds, len(feed_bus)), of_lines[rows]])[order]
 
+    line, branch_of_line = column(-1, np.arange(len(lines))), np.full(len(lines), -1)
+    branch_of_line[line[line >= 0]] = np.flatnonzero(line >= 0)
     zero_ratio = [
         column(1.0, zero / np.where(positive > 0, positive, np.nan))
         for zero, positive in ((lines.r0_ohm_per_km, lines.r_ohm_per_km), (lines.x0_ohm_per_km, lines.x_ohm_per_km))
@@ -234,7 +238,8 @@ def _area(grid: Grid, fused: Ints, members: Ints, rows: Ints, feed_bus: Ints, fe
     return Area(
         bus=bus,
         node_of_bus=node_of_bus,
-        line=column(-1, np.arange(len(lines))),
+        line=line,
+        branch_of_line=branch_of_line,
         up=ends[0],
         down=ends[1],
         length_km=column(1.0, lines.length_km),

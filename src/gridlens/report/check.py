@@ -23,15 +23,14 @@ def _map(document: dict[str, Any], drawing: GridDrawing) -> dict[str, Any]:
     segments, markers, drawn = drawing.segments, drawing.markers, drawing.ends
     seen = {line["line"]: line["reroute_visibility"] >= _SEEN for line in document["lines"]}
     findings, buses = document["findings"], [bus["bus"] for bus in document["buses"]]
-    moved = [finding["buses"] for finding in findings if finding["kind"] == "misconnected_line"]
+    on_lines = [finding for finding in findings if finding["kind"] in ("misconnected_line", "wrong_impedance")]
+    belongs = [(finding["buses"][0], finding["repair"]["bus"]) for finding in findings if "bus" in finding["repair"]]
     busbars = [bus for area in document["areas"] for bus in area["busbars"]]
     traces = [
         segments("Checked", drawn(name for name in seen if seen[name]), color=palette.INK, width=1.6),
         segments("Blind spot", drawn(name for name in seen if not seen[name]), color=palette.GREY, width=1, dash="dot"),
-        segments("Wrong in the model", drawn(finding["element"] for finding in findings), color=palette.BAD, width=5),
-        segments(
-            "Where it belongs", [(bus, right) for bus, _, right in moved], color=palette.BLUE, width=4, dash="dash"
-        ),
+        segments("Wrong in the model", drawn(finding["element"] for finding in on_lines), color=palette.BAD, width=5),
+        segments("Where it belongs", belongs, color=palette.BLUE, width=4),
         markers("Bus", buses, marker={"size": 4, "color": palette.GREY}, showlegend=False),
         markers("Busbar", busbars, marker={"size": 12, "symbol": "square", "color": palette.INK}),
         markers(
@@ -39,9 +38,10 @@ def _map(document: dict[str, Any], drawing: GridDrawing) -> dict[str, Any]:
             [finding["buses"][0] for finding in findings],
             mode="markers+text",
             text=[str(number) for number in range(1, len(findings) + 1)],
-            textfont={"color": "white", "size": 11},
+            textposition="top center",
+            textfont={"color": palette.BAD, "size": 16, "weight": "bold"},
             hovertext=[f"{finding['element']}: {percent(finding['probability'])}" for finding in findings],
-            marker={"size": 18, "color": palette.BAD},
+            marker={"size": 16, "color": palette.BAD, "symbol": "circle-open", "line": {"width": 2}},
         ),
     ]
     return plan(traces)

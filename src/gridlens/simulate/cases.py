@@ -175,7 +175,8 @@ def _demand_kva(rng: Generator, grid: Grid, area: Area, time: profiles.Times, sc
         kva[owners] += p_kw * (1 + 1j * tan_phi)
     kva *= scenario.load_scale
     np.add.at(kva, roofs, customers.p_kw[is_roof, None] * profiles.pv_share(rng, len(roofs), time))
-    return kva * min(1.0, _headroom(area, kva))
+    kva *= min(1.0, _headroom(area, kva))
+    return kva
 
 
 def _headroom(area: Area, kva: Phasors) -> float:

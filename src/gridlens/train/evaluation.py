@@ -96,10 +96,17 @@ def _mark_case(model: Model, setting: str, seed: int, own_grids: Sequence[Grid],
             if error and finding.probability >= REPAIRED:
                 left.remove(error)
                 placed += _placement(evidence, finding.edits[0], error.repair)
-        buses = (verdict.bus_probability, verdict.gnn_probability, bus_labels(evidence.area, case.errors))
-        probability = np.array([finding.probability for finding in findings])
         marks.append(
-            _Marks(len(case.errors), probability, np.array(right, bool), placed, *(b[is_bus] for b in buses), seconds)
+            _Marks(
+                errors=len(case.errors),
+                probability=np.array([finding.probability for finding in findings]),
+                right=np.array(right, bool),
+                placed=placed,
+                bus_probability=verdict.bus_probability[is_bus],
+                gnn_probability=verdict.gnn_probability[is_bus],
+                bus_label=bus_labels(evidence.area, case.errors)[is_bus],
+                seconds=seconds,
+            )
         )
     return marks
 

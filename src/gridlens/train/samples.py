@@ -41,7 +41,7 @@ def draw_case(
 ) -> tuple[Case, Evidence]:
     """A case with enough meters to judge, on a generated grid or one of `grids`, and its evidence."""
     for _ in range(100):
-        case = simulate_case(rng, setting(rng), grids[rng.integers(len(grids))] if grids else None)
+        case = simulate_case(rng, setting(rng), grids[int(rng.integers(len(grids)))] if grids else None)
         for area in find_areas(case.model):
             signals = signals_of(case.model, area, case.readings)
             if signals.enough:
