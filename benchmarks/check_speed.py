@@ -45,12 +45,12 @@ def time_peer(folder):
     )
     net.load, net.sgen = net.load.iloc[:0], net.sgen.iloc[:0]
     pp.create_loads(net, net.bus.index[pd.Index(net.bus.name).get_indexer(p_mw.columns)], 0.0)
-    pp.runpp(net)
+    pp.runpp(net, only_v_results=True)
 
     def flows():
         for p, q in zip(p_mw.to_numpy(), q_mvar.to_numpy(), strict=True):
             net.load["p_mw"], net.load["q_mvar"] = p, q
-            pp.runpp(net, recycle={"bus_pq": True, "trafo": False, "gen": False}, only_v_results=True)
+            pp.runpp(net, recycle={"bus_pq": True, "trafo": False, "gen": False})
 
     return {"buses": len(net.bus), "pandapower_s": best_seconds(flows, 1)}
 

@@ -13,8 +13,9 @@ from gridlens.detect.scan import Scan, scan
 from gridlens.detect.sizes import IN_PLACE
 from gridlens.grid.model import Floats
 
-_WORTH_KEEPING = -1.0
-_WORTH_TRYING = -3.5
+_WORTH_KEEPING = -0.3
+_WORTH_TRYING = -2.5
+_WORTH_SOLVING_AGAIN = 8.0
 _MOST_ROUNDS = 4
 _MOST_REPAIRS = 8
 _NODES_PER_REPAIR = 25
@@ -55,11 +56,12 @@ def search(evidence: Evidence, prior: Prior, proposals: list[Repair]) -> Outcome
         return Outcome(first, residuals, ())
     for _ in range(_MOST_ROUNDS):
         hypothesis, residuals = hypothesis.verified(evidence.signals)
-        before = set(hypothesis.repairs)
+        before = hypothesis
         hypothesis, suspicions = _revised(hypothesis, prior)
         remaining = scan(hypothesis, nearest=NEAREST)
         hypothesis = _grown(hypothesis, (remaining,), prior, [])
-        if set(hypothesis.repairs) == before:
+        same_count = len(before.repairs) == len(remaining.base.repairs) == len(hypothesis.repairs)
+        if same_count and hypothesis.log_likelihood - before.log_likelihood < _WORTH_SOLVING_AGAIN:
             break
     return Outcome(remaining, residuals, tuple(suspicions[r] for r in remaining.base.repairs if r in suspicions))
 

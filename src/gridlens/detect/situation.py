@@ -21,7 +21,7 @@ from gridlens.grid.readings import Readings
 from gridlens.grid.simplify import simplified
 
 _LARGE, _TOO_LARGE = 450, 10_000
-_MOST_INSTANTS = 240
+_MOST_INSTANTS = 130
 _MOST_PROBABLE = 0.99
 _LEAST_ALTERNATIVE = 0.02
 
