@@ -6,7 +6,7 @@ from torch_geometric.explain import characterization_score
 from gridlens.detect.graph import Graph
 from gridlens.explain.assessment import assess, fidelity_figures, sample_buses
 from gridlens.explain.categories import categories, missing_connections
-from gridlens.explain.caution import agreement
+from gridlens.explain.caution import agreement, notices
 from gridlens.explain.explanations import NOTHING, Explanations, Ranking, explain_buses
 from gridlens.explain.fidelity import characterization
 from gridlens.progress import silent
@@ -49,6 +49,13 @@ def test_an_answer_on_the_fence_is_unsteady_and_a_clear_one_is_not(subjects):
     distance = network(*graph.inputs)[1:].abs()
     on_fence, clear = agreement(network, graph, 1 + np.array([distance.argmin(), distance.argmax()]))
     assert on_fence < 0.9 < clear
+
+
+def test_notices_are_given_only_where_they_were_measured(subjects):
+    network, graph = subjects["evidence"]
+    likeliest = np.repeat(int(network(*graph.inputs).argmax()), 2)
+    assert notices(network, graph, likeliest, np.array([0.5, 1.0])) == ["unsteady", None]
+    assert notices(*subjects["thesis"], likeliest, np.array([0.5, 1.0])) == [None, None]
 
 
 def street(wrong):

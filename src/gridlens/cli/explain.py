@@ -94,11 +94,11 @@ def _print_explanations(document: dict[str, Any], seconds: float) -> None:
             percent(entry["gnn_probability"]),
             next(iter(entry["lines"]), ""),
             " ".join(entry["buses"]),
-            "caution: unsteady" * entry["caution"],
+            entry["caution"] or "",
         ]
         for entry in entries[:_MOST_ROWS]
     ]
-    _print_table(["Bus", "Network", "Top line", "Buses that matter", ""], rows)
+    _print_table(["Bus", "Network", "Top line", "Buses that matter", "Caution"], rows)
     if len(entries) > _MOST_ROWS:
         typer.echo(f"{len(entries) - _MOST_ROWS} more are in explanations.json.")
     own, control = (document[key]["characterization"] for key in ("overall", "random_control"))

@@ -36,7 +36,7 @@ def categories(graph: Graph, found: Explanations) -> list[str]:
         elif to_error[bus] > _CLOSE_HOPS:
             names[row] = "FP5"
         else:
-            top = ends[:, branch == found.lines.index[row, 0]]
+            top = ends[:, branch == found.lines.items[row, 0]]
             from_bus = shortest_path(lines, unweighted=True, indices=bus)
             leads = np.any(from_bus[top[0]] + 1 + to_error[top[1]] == to_error[bus]) or wrong[top].all(axis=0).any()
             names[row] = (("FP4", "FP2"), ("FP3", "FP1"))[int(to_error[bus] == 1)][int(leads)]
@@ -51,7 +51,7 @@ def missing_connections(graph: Graph) -> Flags:
 
 def names_another(found: Explanations, wrong: Flags) -> Flags:
     """Whether each explanation names a labelled node other than the one that it explains."""
-    named = found.buses.index
+    named = found.buses.items
     return np.asarray((wrong[named] & (named != NOTHING) & (named != found.bus[:, None])).any(axis=1))
 
 

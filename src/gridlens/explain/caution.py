@@ -1,10 +1,11 @@
-"""The caution notice (section 5): whether an answer survives small changes to its input."""
+"""The caution notice (section 5): whether an answer survives small changes to its input, and has a short reason."""
 
 import torch
 
 from gridlens.detect.graph import Graph
 from gridlens.detect.network import Network
-from gridlens.explain.methods import field_networks
+from gridlens.explain.explanations import explain_buses
+from gridlens.explain.methods import DEFAULT, field_networks
 from gridlens.grid.model import Floats, Ints
 
 TRIALS = 16
@@ -23,3 +24,18 @@ def agreement(network: Network, graph: Graph, buses: Ints, *, change: float = CH
         same = [(run(x[run.fields.node]) >= 0) == run.flagged for x in changed]
         shares.append(torch.stack(same).double().mean(dim=0))
     return torch.cat(shares).numpy()
+
+
+def notices(network: Network, graph: Graph, flagged: Ints, shares: Floats) -> list[str | None]:
+    """For flagged nodes with this `agreement`: `unsteady`, `unexplained` or nothing.
+
+    Each of the two is measured to predict false alarms on the evidence preset, so no other preset gets them. The
+    thesis proposes a notice for a high characterization, but it is a low one that goes with mistakes.
+    """
+    if network.architecture.preset != "evidence":
+        return [None] * len(flagged)
+    found = explain_buses(network, graph, flagged, DEFAULT)
+    return [
+        "unsteady" if share < LEAST_AGREEMENT else None if explained else "unexplained"
+        for share, explained in zip(shares, found.necessary & found.sufficient, strict=True)
+    ]

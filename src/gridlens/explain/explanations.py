@@ -21,14 +21,14 @@ NOTHING = -1
 
 
 class Ranking(NamedTuple):
-    """Explained bus by place. Weights are relative to the top bus or line, and `NOTHING` fills up its `index`."""
+    """Explained bus by place. Weights are relative to the top bus or line, and `NOTHING` fills up its `items`."""
 
-    index: Ints
+    items: Ints
     weight: Floats
 
     def of(self, row: int) -> dict[int, float]:
-        listed = self.index[row] != NOTHING
-        return dict(zip(self.index[row, listed].tolist(), self.weight[row, listed].tolist(), strict=True))
+        listed = self.items[row] != NOTHING
+        return dict(zip(self.items[row, listed].tolist(), self.weight[row, listed].tolist(), strict=True))
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,6 +6,7 @@ from functools import cached_property
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import leaky_relu
+from torch_geometric.nn import GATv2Conv
 from torch_geometric.utils import scatter, softmax
 
 from gridlens.detect.network import Network
@@ -24,6 +25,7 @@ class FieldNetwork:
     def __init__(self, network: Network, fields: Fields, *, compiled: bool = False) -> None:
         self.network, self.fields, self.compiled = network, fields, compiled
         self._rich = network.architecture.preset == "evidence"
+        self._convolutions: list[GATv2Conv] = list(network.convolutions)
 
     @cached_property
     def flagged(self) -> Tensor:
@@ -50,7 +52,7 @@ class FieldNetwork:
         return scatter(message * arc_mask[arc, None], head, dim_size=self.fields.within[-2])
 
     def _attend(self, layer: int, x: Tensor, rows: int, arc_mask: Tensor) -> Tensor:
-        fields, convolution = self.fields, self.network.convolutions[layer]
+        fields, convolution = self.fields, self._convolutions[layer]
         left, right, arcs = convolution.lin_l(x), convolution.lin_r(x[:rows]), int(fields.first_arc[rows])
         terms, term_of_arc = self._edge_terms
         if self.compiled:
@@ -87,7 +89,7 @@ class FieldNetwork:
     @cached_property
     def _edge_terms(self) -> tuple[list[Tensor], Tensor]:
         """By layer, what each distinct edge's attributes add to the attention; and each arc's row in that."""
-        convolutions = self.network.convolutions
+        convolutions = self._convolutions
         if not self._rich:
             return [torch.zeros_like(layer.bias)[None] for layer in convolutions], torch.zeros_like(self.fields.edge)
         edge_attr, of_arc = self._distinct_edges

@@ -9,7 +9,7 @@ import numpy as np
 from gridlens.detect.graph import Graph, evidence_arrays, thesis_arrays
 from gridlens.detect.network import Network
 from gridlens.detect.verdict import Verdict
-from gridlens.explain.caution import LEAST_AGREEMENT, agreement
+from gridlens.explain.caution import agreement, notices
 from gridlens.explain.explanations import Explanations, explain_buses
 from gridlens.explain.fidelity import scores
 from gridlens.explain.masks import MASK_SIZE
@@ -40,9 +40,10 @@ class Question:
     def in_words(self, found: Explanations, plus_weight: float = 0.5) -> list[dict[str, Any]]:
         """The entries of explanations.json."""
         area, bus_name, line_name = self.verdict.evidence.area, self.grid.buses.name, self.grid.lines.name
-        shares, entries = np.full(len(self.buses), np.nan), []
-        if found.flagged.any():
-            shares[found.flagged] = agreement(self.network, self.graph, found.bus[found.flagged])
+        shares, cautions, entries = np.full(len(self.buses), np.nan), np.full(len(self.buses), None), []
+        if len(nodes := found.bus[found.flagged]):
+            shares[found.flagged] = agreement(self.network, self.graph, nodes)
+            cautions[found.flagged] = notices(self.network, self.graph, nodes, shares[found.flagged])
         for row, (bus, node) in enumerate(zip(self.buses, found.bus, strict=True)):
             flagged, necessary, sufficient = bool(found.flagged[row]), found.necessary[[row]], found.sufficient[[row]]
             buses = {area.bus[k] if k != node else bus: w for k, w in found.buses.of(row).items() if area.bus[k] >= 0}
@@ -60,7 +61,7 @@ class Question:
                     "links": [{"buses": list(bus_name[ends]), "weight": round(weight, 4)} for ends, weight in links],
                     **scores(necessary, sufficient, plus_weight),
                     "agreement": float(shares[row]) if flagged else None,
-                    "caution": bool(shares[row] < LEAST_AGREEMENT),
+                    "caution": cautions[row],
                 }
             )
         return entries
