@@ -8,7 +8,6 @@ from pathlib import Path
 
 import torch
 
-from gridlens.detect.calibration import fit_temperature
 from gridlens.detect.graph import Graph
 from gridlens.detect.model import Model
 from gridlens.detect.network import Architecture, Network
@@ -16,14 +15,17 @@ from gridlens.errors import InputError, Problem
 from gridlens.grid.model import Grid
 from gridlens.io.output import to_json, write_files
 from gridlens.progress import Progress
+from gridlens.train.calibration import fit_rescaling
 from gridlens.train.dataset import graphs
 from gridlens.train.evaluation import calibrate_repairs
 from gridlens.train.explanation_loss import ExplanationLoss, ExplanationTerms
-from gridlens.train.loop import Loss, Schedule, batch_loss, bus_logits, fit_network
+from gridlens.train.loop import Loss, Schedule, batch_loss, fit_network
 from gridlens.train.one_feature import blind_to_all_but
 from gridlens.train.samples import Split
+from gridlens.train.scores import bus_scores
 
 _FORMAT = 1
+_UNSEEN: tuple[Split, ...] = ("calibration", "validation")
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,13 +82,15 @@ def make_model(
     training, validation = split("training", recipe.cases, own_grids), split("validation", held_out)
     loss: Loss = ExplanationLoss(recipe.explanation).to(device) if recipe.explanation else batch_loss
     history = fit_network(network, training, validation, recipe.schedule, folder=folder, progress=progress, loss=loss)
-    temperature = fit_temperature(*bus_logits(network, draw("calibration", preset, held_out, own_grids=())))
+    # The validation grids only chose an epoch, and two parameters need every label that they can get.
+    unseen = [graph for name in _UNSEEN for graph in draw(name, preset, held_out, own_grids=())]
+    buses = fit_rescaling("platt", bus_scores(network, unseen))
     card = {"cases": recipe.cases, "own_grids": len(own_grids), **asdict(recipe.schedule), "history": history}
     if isinstance(loss, ExplanationLoss):
         card["explanation"] = asdict(loss.terms) | loss.weights()
     if recipe.start is not None:
         card["start"] = recipe.start
-    model = Model(network.cpu(), temperature, card=card)
+    model = Model(network.cpu(), card=card, buses=buses)
     return replace(model, repairs=calibrate_repairs(model, -(-held_out // 2), seed=recipe.seed, progress=progress))
 
 
