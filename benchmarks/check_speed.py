@@ -71,10 +71,8 @@ def main(folders):
             row = json.loads(child.stdout) | time_peer(folder)
             ratio = row["pandapower_s"] / row["check_s"]
             met &= ratio >= LEAST_RATIO and row["peak_mb"] <= MOST_MB
-            print(
-                f"{folder.name:>14} {row['buses']:6} {row['check_s']:8.3f} {row['pandapower_s']:13.2f} {ratio:6.1f} {row['peak_mb']:8.0f}",
-                flush=True,
-            )
+            times = f"{row['check_s']:8.3f} {row['pandapower_s']:13.2f} {ratio:6.1f}"
+            print(f"{folder.name:>14} {row['buses']:6} {times} {row['peak_mb']:8.0f}", flush=True)
     return met
 
 

@@ -130,3 +130,9 @@ def test_planted_errors_are_found_where_lines_are_called_visible_and_missed_on_b
             found[line["impedance_visibility"] > 0.5].append(bool(findings))
     assert np.mean(found[True]) > 0.8
     assert np.mean(found[False]) < 0.2
+
+
+@pytest.mark.parametrize("method", ["physics", "network"])
+def test_each_half_of_the_method_finds_a_plain_reroute_alone(week, method):
+    alone = gridlens.check(week / "grid.json", week / "meters.parquet", method=method)
+    assert ("misconnected_line", planted(week)[0]["line"]) in sure(alone)

@@ -72,7 +72,7 @@ def survey(grid: Grid, readings: Readings, model: Model, method: Method, progres
 
 def _beside_unexplained(finding: Finding, unexplained_sd: float) -> Finding:
     """What was set aside leaves traces, so a line finding that is not far clearer may be no more than one of them."""
-    if finding.evidence_sd > 2 * unexplained_sd:
+    if finding.evidence_sd >= 2 * unexplained_sd:
         return finding
     return replace(finding, probability=min(finding.probability, _DOUBTFUL), base_probability=None)
 
