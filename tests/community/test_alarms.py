@@ -83,6 +83,24 @@ def test_a_silent_home_raises_no_data_until_it_is_back():
     assert (alarm.kind, alarm.system, alarm.onset, alarm.cleared) == ("no_data", "B", ONSET, ONSET + 3 * DAY)
 
 
+@pytest.mark.parametrize("padding", ["zeros", "the last row"])
+def test_an_outage_that_the_logger_pads_is_no_data_and_no_fault(padding):
+    rows = live(days=20)
+    outage, own = rows["time"].between(ONSET, ONSET + 5 * DAY, inclusive="left"), rows.columns.str.startswith("B_")
+    rows.loc[outage, own] = 0 if padding == "zeros" else rows.loc[outage, own].iloc[0].to_numpy()
+    (alarm,) = model().monitor(rows).alarms
+    assert (alarm.kind, alarm.system, alarm.column, alarm.cleared) == ("no_data", "B", None, ONSET + 5 * DAY)
+
+
+@pytest.mark.parametrize(("column", "part"), [("A_grid_kw", "meter"), ("B_load_kw", "meter"), ("C_pv_kw", "pv")])
+def test_a_sensor_that_is_turned_round_is_called_reversed(column, part):
+    rows = live(days=16)
+    rows.loc[rows["time"] >= ONSET, column] *= -1
+    (alarm,) = (alarm for alarm in model().monitor(rows).alarms if alarm.kind == "fault")
+    assert (alarm.system, alarm.component) == (column[0], part)
+    assert "is reversed" in alarm.summary
+
+
 @pytest.mark.parametrize(("column", "value"), [("A_load_kw", 0.7), ("A_soc_pct", 55), ("irradiance_wm2", 800)])
 def test_a_stuck_sensor_is_named_and_accuses_nothing(column, value):
     rows = live()

@@ -43,7 +43,7 @@ class Balance(Mechanism):
         terms = self._terms(rows)
         term, residual = terms[:, self.columns.index(suspect or self.columns[0])], self._residual(rows, terms)
         implied = term - np.nan_to_num(residual)
-        direction = np.sign(term + implied)
+        direction = np.sign(np.where(_opposite(term, implied), implied, term + implied))
         return direction * implied, np.where(np.isnan(residual), np.nan, direction * term)
 
     def suspects(self, rows: Rows, noise_kw: Floats, since: int) -> list[str]:
@@ -51,8 +51,9 @@ class Balance(Mechanism):
         terms = self._terms(rows)
         residual = self._residual(rows, terms)
         known = np.isfinite(residual) & (np.arange(len(rows)) >= since)
-        if dead := self._dead(terms[known], residual[known] / noise_kw[known]):
-            return dead
+        off = known & (np.abs(residual) > 10 * noise_kw)
+        if broken := self._broken(terms[off], residual[off]):
+            return broken
         z, terms = (residual / noise_kw)[known], (terms / noise_kw[:, None])[known]
         ramp = (np.flatnonzero(known) - since) / (len(rows) - since)
 
@@ -64,6 +65,8 @@ class Balance(Mechanism):
         return [self.columns[i] for i in np.argsort(misfits, kind="stable") if misfits[i] < misfits.min() + _MARGIN]
 
     def summary(self, size: float, suspect: str | None) -> str:
+        if size < -1.5:
+            return f"the sign of {suspect} is reversed"
         return f"{suspect} reads {percent(size)} {'high' if size > 0 else 'low'} against the other meters"
 
     def reads(self, config: CommunityConfig) -> set[str]:
@@ -79,11 +82,12 @@ class Balance(Mechanism):
     def _usable(self, rows: Rows) -> Flags:
         return np.ones(len(rows), bool)
 
-    def _dead(self, terms: Floats, z: Floats) -> list[str]:
-        """A sensor that reads zero leaves no shape of its own to match, but it is zero whenever the sum is off."""
-        off = terms[np.abs(z) > 10]
-        dead = [column for column, term in zip(self.columns, off.T, strict=True) if (term == 0).sum() > 0.9 * len(off)]
-        return dead if len(off) >= 5 else []
+    def _broken(self, terms: Floats, residual: Floats) -> list[str]:
+        """Sensors that are reversed, or else zero, on all these rows that are far off. No small gain matches them."""
+        for symptom in (_opposite(terms, terms - residual[:, None]), terms == 0) if len(terms) >= 5 else ():
+            if broken := [c for c, share in zip(self.columns, symptom.mean(axis=0), strict=True) if share > 0.9]:
+                return broken
+        return []
 
     def _terms(self, rows: Rows) -> Floats:
         return np.column_stack([rows.fresh(column) for column in self.columns]) * self.weights
@@ -170,3 +174,7 @@ class MeterSum(Balance):
             raise StandDown("it needs the community's `grid` column and that of every home")
         model = cls(system=None, columns=(rows.config.grid, *meters), weights=(1.0, *[-1.0] * len(meters)))
         return model._corrected(rows, "rows with every meter").model_copy(update={"slack": 0.001})
+
+
+def _opposite(reading: Floats, implied: Floats) -> Flags:
+    return np.abs(reading + implied) < 0.2 * np.abs(reading)

@@ -62,7 +62,11 @@ class Rows:
 
     def fresh(self, column: str | None) -> Floats:
         """A power or an irradiance, without repeats, so that a stuck sensor accuses nothing."""
-        return np.where(self.repeats(column), np.nan, self.raw(column))
+        return np.where(self.repeats(column) | self.held(column), np.nan, self.raw(column))
+
+    def held(self, column: str | None) -> Flags:
+        """Where this column's whole home repeats its last row, as a logger does that pads an outage, zeros included."""
+        return self._held.get(column or "", np.zeros(len(self), bool))
 
     def kw(self, system: str, channel: str) -> Floats:
         return self.fresh(getattr(self.config.systems[system], channel))
@@ -114,6 +118,15 @@ class Rows:
         """Whether energy may have passed between homes: some have surplus, and not all are full and exporting."""
         done = [(self.surplus_kw(name) > 0) & ~(lag(self.soc_pct(name)) < 99) for name in self.config.systems]
         return np.logical_or(*self._spare) & ~np.all(done, axis=0)
+
+    @cached_property
+    def _held(self) -> dict[str, Flags]:
+        found: dict[str, Flags] = {}
+        for home in self.config.systems.values():
+            if home.load and len(columns := home.channels.values()) > 2:
+                same = [np.abs(self.raw(column) - lag(self.raw(column))) < 1e-9 for column in columns]
+                found |= dict.fromkeys(columns, np.logical_and.reduce(same))
+        return found
 
     @cached_property
     def _ends_day(self) -> Flags:

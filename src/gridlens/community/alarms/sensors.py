@@ -30,20 +30,20 @@ class Sensor:
         """1 for each row that has failed, minus infinity for one that works, and 0 for one that cannot tell."""
         values, home_silent = rows.raw(self.column), self._home_silent(rows)
         if self.column is None:
-            return np.where(home_silent, 1.0, -np.inf)
+            load = rows.config.home(self.system or "").load
+            return np.where(home_silent if self.failure == "silent" else rows.held(load), 1.0, -np.inf)
         if self.failure == "silent":
             return np.where(np.isnan(values), 1.0 * ~home_silent, -np.inf)
         moved = np.abs(values - lag(values)) > 1e-9
-        return np.where(moved, -np.inf, rows.repeats(self.column) if self.failure == "stuck" else self._frozen(rows))
+        failed = rows.repeats(self.column) if self.failure == "stuck" else self._frozen(rows)
+        return np.where(moved, -np.inf, failed & ~rows.held(self.column))
 
     def summary(self) -> str:
         if self.failure == "frozen":
             return f"{self.column} is stuck although the meters show the battery working, unless they are wrong"
-        return (
-            f"{self.column} is stuck at one value"
-            if self.failure == "stuck"
-            else f"{self.column or 'the home'} sends no data"
-        )
+        if self.failure == "stuck":
+            return f"{self.column or 'every column of the home'} is stuck at one value"
+        return f"{self.column or 'the home'} sends no data"
 
     def _home_silent(self, rows: Rows) -> Flags:
         columns = rows.config.systems[self.system].channels.values() if self.system else rows.config.columns
@@ -67,7 +67,7 @@ def sensors(config: CommunityConfig) -> list[Sensor]:
         Sensor(None, c, "meter", "stuck") for c in (*config.weather, config.grid) if c and "temp" not in c.lower()
     ]
     for name, home in config.systems.items():
-        found.append(Sensor(name, None, "meter", "silent"))
+        found += [Sensor(name, None, "meter", "silent"), Sensor(name, None, "meter", "stuck")]
         for channel, column in home.channels.items():
             found.append(Sensor(name, column, PART_OF[channel], "silent"))
             if channel != "battery":

@@ -49,6 +49,7 @@ class PvWeather(_Solar):
     level: PositiveFloat = 1.0
 
     title = "PV follows the weather"
+    reference: ClassVar[str] = "the weather"
     ladder = (-0.045, -0.08, -0.14, -0.25, -0.5)
     row_cap = 1.0
     min_noise = 0.02
@@ -72,7 +73,9 @@ class PvWeather(_Solar):
         return expected, np.where(usable, rows.kw(self.system, "pv"), np.nan)
 
     def summary(self, size: float, suspect: str | None) -> str:
-        return f"PV yields {percent(size)} less than the weather calls for"
+        if size < -1.5:
+            return "the sign of the PV reading is reversed"
+        return f"PV yields {percent(size)} less than {self.reference} calls for"
 
     def accepted(self, rows: Rows) -> Self:
         expected, observed = self.compare(rows, None)
@@ -101,9 +104,7 @@ class PvNeighbours(PvWeather):
     peers: dict[str, Roof] = Field(default_factory=dict)
 
     title = "PV follows the neighbours'"
-
-    def summary(self, size: float, suspect: str | None) -> str:
-        return f"PV yields {percent(size)} less than the neighbours' calls for"
+    reference = "the neighbours' output"
 
     def tolerance(self, rows: Rows, strangeness: Floats) -> Floats:
         return super().tolerance(rows, strangeness if self.peers else 1.5 * strangeness)
