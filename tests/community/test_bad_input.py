@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from community.homes import history, model
+from community.homes import history, live, model
 
 import gridlens
 from gridlens.community.config import read_config
@@ -26,6 +26,7 @@ ROWS = HOME.telemetry("2024-04-25", 60)
         (lambda rows: rows.assign(A_soc_pct=50), "'A_soc_pct': it is stuck at 50"),
         (lambda rows: rows.assign(A_soc_pct=rows["A_soc_pct"] / 100), "not in percent"),
         (lambda rows: rows.assign(A_load_kw=1000 * rows["A_load_kw"]), "looks like watts"),
+        (lambda rows: rows.assign(A_pv_kw=1000 * rows["A_pv_kw"]), "'A_pv_kw': it reaches .* looks like watts"),
         (lambda rows: rows.replace({rows["time"][0]: pd.Timestamp(0, tz="UTC")}), "jumps from 1970-01-01"),
     ],
 )
@@ -42,6 +43,26 @@ def test_drift_and_a_stuck_spell_in_the_history_are_warned_of():
     assert "already drifts in the battery of A" in notes
     assert "A_load_kw is stuck" in notes
     assert not any("drifts" in note for note in model().notes)
+
+
+def test_a_loss_that_tilt_or_a_soft_limit_could_absorb_is_warned_of():
+    faults = [Fault("A", "pv", 0.25, "2024-05-20"), Fault("A", "rate", 0.7, "2024-05-20")]
+    notes = " ".join(gridlens.fit_community(HOME.telemetry("2024-04-25", 60, faults=faults), HOME.config()).notes)
+    assert "already drifts in the pv of A" in notes
+    assert "already drifts in the battery of A" in notes
+
+
+def test_a_state_of_charge_that_sticks_or_runs_backwards_is_named():
+    stuck = ROWS.assign(A_soc_pct=ROWS["A_soc_pct"].mask(ROWS.index >= 50 * 24, 55))
+    assert any("A_soc_pct is stuck from 2024-06-1" in n for n in gridlens.fit_community(stuck, HOME.config()).notes)
+    config = {"systems": {"A": HOME.config()["systems"]["A"] | {"battery": None}}}
+    with pytest.raises(gridlens.InputError, match="'A_soc_pct': it is reversed"):
+        gridlens.fit_community(ROWS.assign(A_soc_pct=100 - ROWS["A_soc_pct"]), config)
+
+
+def test_an_empty_file_is_the_empty_configuration(tmp_path):
+    (tmp_path / "community.toml").touch()
+    assert read_config(tmp_path / "community.toml") == read_config(None)
 
 
 def test_a_battery_on_a_timer_stands_its_check_down():
@@ -86,6 +107,11 @@ def test_a_wrong_configuration_is_refused_by_name(config, message):
     ("call", "message"),
     [
         (lambda: model().accept(history().head(48), "A", "pv"), "too few rows"),
+        (lambda: model().accept(history().assign(A_load_kw=np.nan), "A", "load"), "too few rows"),
+        (lambda: model().join("A", model().config.model_copy(update={"weather": ()}), history()), "`weather` is not"),
+        (lambda: read_config(None).home("A"), "Fit on a configuration with homes"),
+        (lambda: model().monitor(live(days=3).eval("A_load_kw = 1000 * A_load_kw")), "looks like watts"),
+        (lambda: model().monitor(live(days=3).eval("A_soc_pct = A_soc_pct / 100")), "not in percent"),
         (lambda: model().accept(history(), "Z", "pv"), "no home 'Z'"),
         (lambda: model().accept(history(), None, "pv"), "Name the home"),
         (lambda: model().monitor(history().iloc[::3]), "180 minutes apart"),

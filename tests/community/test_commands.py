@@ -4,19 +4,22 @@ import json
 import subprocess
 import sys
 
+from community.homes import history, live, model, named, sudden
 from typer.testing import CliRunner
 
+import gridlens
 from gridlens.cli import app
 
 HOSTILE = "<img src=x onerror=alert(1)>"
 
 
-def test_simulate_fit_and_monitor(tmp_path, monkeypatch):
-    def run(command):
-        result = CliRunner().invoke(app, command.split(), catch_exceptions=False)
-        assert result.exit_code == 0
-        return result.output
+def run(command):
+    result = CliRunner().invoke(app, command.split(), catch_exceptions=False)
+    assert result.exit_code == 0
+    return result.output
 
+
+def test_simulate_fit_and_monitor(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     run("simulate community --out . --homes 1 --history-days 60 --live-days 30 --fault meter --level 0.3")
     config = tmp_path / "community.toml"
@@ -30,6 +33,29 @@ def test_simulate_fit_and_monitor(tmp_path, monkeypatch):
     page = (tmp_path / "out/report.html").read_text(encoding="utf-8")
     assert "1 open fault" in page
     assert HOSTILE not in page
+
+
+def test_leave_join_and_accept_follow_the_new_configuration(tmp_path, monkeypatch):
+    def exported(rows):
+        return rows.assign(C_grid_kw=-rows["C_grid_kw"])
+
+    monkeypatch.chdir(tmp_path)
+    model().save("model")
+    rows = exported(live(sudden("C", "pv", 0.4), days=18))
+    exported(history()).to_parquet("history.parquet")
+    rows.tail(9 * 24).to_parquet("since.parquet")
+    (tmp_path / "community.toml").write_text("""
+        weather = ["irradiance_wm2", "temperature_c"]
+        grid = "total_grid_kw"
+        shares_surplus = true
+        reversed = ["C_grid_kw"]
+        systems.C = { pv = "C_pv_kw", load = "C_load_kw", soc = "C_soc_pct", grid = "C_grid_kw" }
+    """)
+    run("community leave model --system C --out model")
+    run("community join model history.parquet --config community.toml --system C --out model")
+    assert named(gridlens.load_community("model").monitor(rows)) == [("fault", "C", "pv")]
+    run("community accept model since.parquet --system C --component pv --out model")
+    assert gridlens.load_community("model").monitor(rows).alarms == []
 
 
 def test_the_community_half_never_imports_torch():

@@ -61,6 +61,19 @@ def test_other_files_are_refused_as_models(tmp_path, content, message):
         gridlens.load_community(tmp_path / "model")
 
 
+def test_a_model_with_one_changed_number_is_refused(tmp_path):
+    path = model().save(tmp_path / "model")
+    document, arrays = model_file.unpack(path)
+    name = next(name for name, array in arrays.items() if array.dtype.kind == "f" and array.size)
+    for content in (
+        model_file.pack(document | {"interval_s": 1800.0}, arrays),
+        model_file.pack(document, arrays | {name: arrays[name] + 1}),
+    ):
+        path.write_bytes(content)
+        with pytest.raises(gridlens.InputError, match="damaged"):
+            gridlens.load_community(path)
+
+
 @pytest.mark.parametrize(
     ("how", "part"), [("pv", "pv"), ("capacity", "battery"), ("rate", "battery"), ("meter", "meter"), ("habit", "load")]
 )

@@ -1,11 +1,14 @@
 """Fitting a community on healthy history, saving the model, and revising it when homes or parts change."""
 
+import hashlib
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 from typing import Any, get_args
 
+import numpy as np
 import pandas as pd
 from pydantic import ValidationError
 
@@ -13,6 +16,7 @@ from gridlens.api.community_monitor import Monitor
 from gridlens.community import model_file
 from gridlens.community.alarms.guard import Guard
 from gridlens.community.alarms.mechanism import Part
+from gridlens.community.alarms.plausibility import vet_live
 from gridlens.community.config import CommunityConfig, ConfigArg, System, read_config
 from gridlens.community.structure import Structure, fit_structure
 from gridlens.community.telemetry import Stepper, Telemetry, read_telemetry, step_for
@@ -55,6 +59,8 @@ class CommunityModel:
         rows older than `keep_days`, which bounds the memory; alarms are kept.
         """
         telemetry = None if live is None else self._read(live, "the live data")
+        if telemetry:
+            vet_live(telemetry.table, self.config, telemetry.source)
         interval = self._live_interval(telemetry) if interval is None else _duration(interval, self.guard.step)
         monitor = Monitor(
             self.guard, self.structure, interval, pd.Timedelta(days=keep_days), self.inputs + _paths(live)
@@ -79,10 +85,19 @@ class CommunityModel:
         structure = self.structure.accept(guard.corrected(steps), list(columns))
         return CommunityModel(guard, structure, self.interval, self.inputs + _paths(rows))
 
-    def join(self, system: str, columns: Mapping[str, Any] | System, history: TableSource) -> "CommunityModel":
-        """Add a home, or learn one afresh. `columns` is its section of community.toml; `history` has all columns."""
-        document = self.config.model_dump()
-        config = read_config(document | {"systems": document["systems"] | {system: dict(columns)}})
+    def join(self, system: str, columns: System | ConfigArg, history: TableSource) -> "CommunityModel":
+        """Add a home, or learn one afresh, from a `history` that has all homes' columns.
+
+        `columns` is a community.toml that has the home, or only its section of one.
+        """
+        if not self.config.systems:
+            raise InputError(Problem("system", "this model has no homes to join", "Fit on a configuration with homes"))
+        if isinstance(columns, System) or (isinstance(columns, Mapping) and "systems" not in columns):
+            smaller = self.guard.left_by(system).config if system in self.config.systems else self.config
+            own = [column for column in self.config.reversed if column in dict(columns).values()]
+            section = {"systems": smaller.model_dump()["systems"] | {system: dict(columns)}}
+            columns = smaller.model_dump() | section | {"reversed": [*smaller.reversed, *own]}
+        config = self.config.joined_by(system, read_config(columns))
         telemetry = read_telemetry(history, config, "the history")
         steps = _steps(telemetry, self.guard.step)
         guard = self.guard.model_copy(update={"config": config}).learned(steps, [system], telemetry.source)
@@ -104,6 +119,7 @@ class CommunityModel:
         """Write one file, which holds arrays and JSON and no code."""
         network, arrays = self.structure.to_state()
         document = {"alarms": self.guard.model_dump(), "network": network, "interval_s": self.interval.total_seconds()}
+        document["sha256"] = _digest(document, arrays)
         path = Path(path)
         return write_files(path.parent, {path.name: model_file.pack(document, arrays)}, inputs=self.inputs) / path.name
 
@@ -151,7 +167,7 @@ def load_community(path: PathArg) -> CommunityModel:
     try:
         guard = Guard.model_validate(document["alarms"])
         interval, network = pd.Timedelta(seconds=document["interval_s"]), document["network"]
-        if not pd.Timedelta(0) < interval <= guard.step:
+        if document["sha256"] != _digest(document, arrays) or not pd.Timedelta(0) < interval <= guard.step:
             raise model_file.not_a_model(Path(path))
     except (ValidationError, KeyError, TypeError, ValueError, OverflowError) as error:
         raise model_file.not_a_model(Path(path)) from error
@@ -175,6 +191,14 @@ def demo(out: PathArg, *, progress: Progress = silent) -> Monitor:
     monitor = model.monitor(community.telemetry("2025-05-01", 90, faults=faults))
     monitor.save(out)
     return monitor
+
+
+def _digest(document: dict[str, Any], arrays: dict[str, np.ndarray]) -> str:
+    """A damaged digit or tree would still load, and give wrong alarms."""
+    digest = hashlib.sha256(json.dumps([document[key] for key in ("alarms", "network", "interval_s")]).encode())
+    for name in sorted(arrays):
+        digest.update(np.ascontiguousarray(arrays[name]).data)
+    return digest.hexdigest()
 
 
 def _duration(text: str | pd.Timedelta, longest: pd.Timedelta) -> pd.Timedelta:

@@ -71,9 +71,8 @@ def join(
 ) -> None:
     """Add a home, and keep what was learned about the others."""
     from gridlens.api.community import load_community
-    from gridlens.community.config import read_config
 
-    _save(load_community(model).join(system, read_config(config).home(system), history), out)
+    _save(load_community(model).join(system, config, history), out)
 
 
 @community.command()
@@ -126,7 +125,10 @@ def print_alarms(document: dict[str, Any]) -> None:
             summary,
         )
         table.add_row(*map(Text, cells))
-    console.print(table if document["alarms"] else "No alarms.")
+    if document["systems"]:
+        console.print(table if document["alarms"] else "No alarms.")
+    elif path := document["vin"]["hot_path"]:
+        console.print(f"The network changed most along: {' -> '.join(path)}")
     if checks := document["checks"]:
         blind = sum(check["state"] != "watching" for check in checks)
         console.print(

@@ -75,10 +75,18 @@ class CommunityConfig(_Section):
 
     def home(self, name: str) -> System:
         if name not in self.systems:
-            raise InputError(
-                Problem("system", f"there is no home {quoted(name)}", f"Name one of {listing(self.systems)}")
-            )
+            remedy = f"Name one of {listing(self.systems)}" if self.systems else "Fit on a configuration with homes"
+            raise InputError(Problem("system", f"there is no home {quoted(name)}", remedy))
         return self.systems[name]
+
+    def joined_by(self, name: str, wider: "CommunityConfig") -> "CommunityConfig":
+        """With one more home of `wider`, which also says how tables are read now and which meter covers all."""
+        if changed := [key for key in ("weather", "shares_surplus") if getattr(self, key) != getattr(wider, key)]:
+            message = f"`{changed[0]}` is not the model's, and what it learned of every home depends on that"
+            raise InputError(Problem("the configuration", message, "Fit a new model on this configuration"))
+        joined = wider.model_copy(update={"systems": self.systems | {name: wider.home(name)}, "layers": self.layers})
+        signs = [*wider.reversed, *(column for column in self.reversed if column not in wider.columns)]
+        return read_config(joined.model_dump() | {"reversed": [c for c in signs if c in joined.columns]})
 
     def system_of(self, column: str) -> str | None:
         """The home that a column belongs to."""
@@ -114,13 +122,14 @@ ConfigArg = CommunityConfig | Mapping[str, Any] | str | PathLike[str] | None
 
 
 def read_config(source: ConfigArg) -> CommunityConfig:
-    """Read a TOML file, or a mapping of the same shape. None is the empty configuration."""
+    """Read a TOML file, or a mapping of the same shape. None or an empty file is the empty configuration."""
     if isinstance(source, CommunityConfig):
         return source
     if source is None or isinstance(source, Mapping):
         name, document = "the configuration", dict(source or {})
     else:
-        name, document = str(source), read_toml(Path(source))
+        path = Path(source)
+        name, document = str(source), {} if path.is_file() and not path.stat().st_size else read_toml(path)
     try:
         return CommunityConfig.model_validate(document)
     except ValidationError as error:

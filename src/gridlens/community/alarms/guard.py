@@ -9,8 +9,9 @@ from pydantic import Field, PositiveFloat, model_validator
 
 from gridlens.community.alarms.balance import Balance, MeterSum
 from gridlens.community.alarms.check import Check
+from gridlens.community.alarms.drift import drifts
 from gridlens.community.alarms.fit import Unchecked, fit_checks
-from gridlens.community.alarms.history import drifts, vet
+from gridlens.community.alarms.history import vet
 from gridlens.community.alarms.mechanism import PART_OF, Part, StandDown, Stored
 from gridlens.community.alarms.rows import Rows
 from gridlens.community.config import CommunityConfig
@@ -64,13 +65,19 @@ class Guard(Stored):
         config["layers"] = [kept for layer in config["layers"] if (kept := [c for c in layer if c not in columns])]
         reason = f"{system} has left; accept the community's meter on a week of rows since then"
         waiting = [Unchecked(system=None, part="meter", title=MeterSum.title, reason=reason)] * bool(self.config.grid)
-        return self._without(system)._with([], waiting).model_copy(update={"config": CommunityConfig(**config)})
+        gains = {column: gain for column, gain in self.gains.items() if column not in columns}
+        remaining = self._without(system)._with([], waiting)
+        return remaining.model_copy(update={"config": CommunityConfig(**config), "gains": gains})
 
     def accepted(self, steps: pd.DataFrame, system: str | None, part: Part, source: str) -> Self:
         """With the level of one part taken from `steps`. Its noise, its seasons and all other parts stay."""
         rows = Rows.of(self.corrected(steps), self.step, self.config)
         remedy = f"Give {MIN_ACCEPT_DAYS} days or more since the change, in which the part was at work"
-        if steps.notna().any(axis=1).sum() * rows.step_h < 24 * (MIN_ACCEPT_DAYS - 0.5):
+        channels = self.config.systems[system].channels if system else {"grid": self.config.grid or ""}
+        columns = [column for channel, column in channels.items() if part in (channel, PART_OF[channel])]
+        if not columns:
+            raise InputError(Problem("component", f"{system} has no column for its {part}", "Name another part"))
+        if steps[columns].count().min() * rows.step_h < 24 * (MIN_ACCEPT_DAYS - 0.5):
             raise InputError(Problem(source, "there are too few rows to learn a new normal from", remedy))
         if system is None:
             return self._without()._with(*fit_checks(rows, []))
