@@ -18,6 +18,7 @@ from gridlens.detect.meter_faults import stuck_or_shifted
 from gridlens.detect.model import Model
 from gridlens.detect.phases import PHASES, PhaseFit, fit_phases, recorded_phases, with_phases
 from gridlens.detect.rivals import best_rival, open_anomalies, set_aside
+from gridlens.detect.scale import scale_mismatch
 from gridlens.detect.signals import signals_of
 from gridlens.detect.situation import Correction, Situation
 from gridlens.detect.verdict import Method, Verdict, judge
@@ -31,6 +32,10 @@ from gridlens.progress import Progress
 _STEPS_IN_A_DAY = 96
 _EXACT_VOLT = 0.02
 _MOST_CORRECTIONS = 12
+_TOO_MANY = (
+    "the readings contradict the model in too many places to tell the errors apart",
+    "Check that each meter is on its own bus and phase, and its clock",
+)
 
 
 class Stage(IntEnum):
@@ -106,9 +111,11 @@ class Inquiry:
             reason = f"the area has {area.size - 1:,} buses, and the limit is {MOST_NODES:,}"
             return self._skip(docket, reason, "Check its feeders one at a time")
         signals = signals_of(self.situation.grid, area, self.situation.readings)
-        if not (signals.enough and signals.kva.any() and (area.line >= 0).any()):
+        if not (signals.enough and (area.line >= 0).any()):
             reason = "there is too little data to judge: too few instants have power and voltage from several meters"
             return self._skip(docket, reason, "Give a day or more of power and voltage from at least three meters")
+        if not signals.kva.any():
+            return self._skip(docket, "there is too little data to judge: all power is zero", "Check the export")
         if not signals.balanced and (phases := docket.phases or fit_phases(self.situation, area, self.recorded)):
             docket.phases, (self.situation, area) = phases, with_phases(self.situation, area, phases)
             signals = signals_of(self.situation.grid, area, self.situation.readings)
@@ -116,6 +123,8 @@ class Inquiry:
             docket.evidence = gather_evidence(area, geometry_of(self.situation.grid, area), signals)
         except NoPowerFlowError:
             return self._overloaded(docket)
+        if mismatch := scale_mismatch(docket.evidence):
+            return self._skip(docket, *mismatch)
         if len(self.dockets) > 1:
             docket.first_anomalies = open_anomalies(docket.evidence.scans[0].base, docket.evidence.residuals)
         return None
@@ -199,8 +208,7 @@ class Inquiry:
 
     def _correct(self, docket: Docket, correction: Correction) -> None:
         if len(docket.corrections) >= _MOST_CORRECTIONS:
-            reason = "the readings contradict the model in too many places to tell the errors apart"
-            return self._skip(docket, reason, "Check the meters' clocks and phases, and that they belong to this grid")
+            return self._skip(docket, *_TOO_MANY)
         docket.corrections.append(correction)
         self.corrections.append(correction)
         self.situation = correction.made_in(self.situation)
@@ -212,6 +220,8 @@ class Inquiry:
 
     def _require_sight(self, docket: Docket, verdict: Verdict) -> None:
         signals, noise_volt = verdict.evidence.signals, verdict.outcome.hypothesis.fit.noise_volt
+        if len(verdict.findings) > max(6, len(signals.meters) / 4):
+            return self._skip(docket, *_TOO_MANY)
         if signals.steps < SERIES_STEPS and signals.angle_rad is None and noise_volt > _EXACT_VOLT:
             reason = f"there is too little data to judge: noisy meters need {SERIES_STEPS} instants or more"
             return self._skip(docket, reason, "Give a day or more of readings")

@@ -1,6 +1,6 @@
 """Turns a suspicion about a line into one finding, with its alternatives and a sentence to act on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -39,6 +39,7 @@ def line_finding(grid: Grid, evidence: Evidence, suspicion: Suspicion, probabili
     others.sort(key=lambda option: -option.named.probability)
     upstream, downstream = grid.buses.name[list(evidence.area.end_buses(grid, best.repair.branch))]
     moved = isinstance(best.edit, Reconnect)
+    sections = np.flatnonzero(evidence.area.branch_of_line == best.repair.branch)
     return Finding(
         kind=best.named.kind,
         element=best.named.element,
@@ -49,24 +50,21 @@ def line_finding(grid: Grid, evidence: Evidence, suspicion: Suspicion, probabili
         error_probability=min(float(probability.sum()), 1.0),
         evidence_sd=deviations(suspicion.log_ratio[options.index(best)]),
         alternatives=tuple(option.named for option in others),
-        edits=(best.edit,),
+        edits=(best.edit,) if moved else tuple(replace(best.edit, line=line) for line in sections.tolist()),
     )
 
 
 def edit_of(grid: Grid, area: Area, repair: Repair, size: float) -> LineEdit:
     line, size = int(area.line[repair.branch]), float(f"{size:.6g}")
     if repair.target == IN_PLACE:
-        # A branch can stand for several sections in a row, of which the line is one.
-        own_ohm = grid.lines.r_ohm_per_km[line] * grid.lines.length_km[line]
-        factor = 1 + (size - 1) * area.z_ohm[0, repair.branch] / own_ohm if own_ohm else size
-        return ScaleResistance(line, float(f"{max(factor, 0.02):.6g}"))
+        return ScaleResistance(line, size)
     return Reconnect(line, area.end_buses(grid, repair.branch)[0], int(area.bus[repair.target]), size)
 
 
 def reconnection_advice(grid: Grid, edit: Reconnect, moved: str) -> str:
     wrong, right = grid.buses.name[[edit.old_bus, edit.new_bus]]
     return (
-        f"Line {grid.lines.name[edit.line]} is modelled at {wrong} but hangs on {right}. "
+        f"{_called(grid.lines.name[edit.line])} is modelled at {wrong} but hangs on {right}. "
         f"Trace the cable from {moved}: expect it to reach {right} after about {max(1000 * edit.length_km, 1):.0f} m."
     )
 
@@ -89,9 +87,13 @@ def _advice(grid: Grid, best: _Option, upstream: str, downstream: str) -> str:
         return reconnection_advice(grid, edit, downstream)
     cause = "a bad joint, or a thinner or longer cable" if edit.factor > 1 else "a second or a thicker cable"
     return (
-        f"Line {best.named.element} has {edit.factor:.2g} times its modelled resistance. "
+        f"{_called(best.named.element)} has {edit.factor:.2g} times its modelled resistance. "
         f"Look between {upstream} and {downstream} for {cause} than is recorded."
     )
+
+
+def _called(line: str) -> str:
+    return line if "line" in line.lower() else f"Line {line}"
 
 
 def _doubts(best: _Option, others: list[_Option]) -> str:

@@ -12,7 +12,11 @@ from gridlens.detect.hypothesis import Repair
 from gridlens.detect.model import Model
 from gridlens.detect.network import Network
 from gridlens.detect.priors import Prior
+from gridlens.detect.sizes import IN_PLACE
 from gridlens.grid.model import Floats, Ints
+
+_MOST_SHIFT, _MOST_SHIFT_IN_PLACE = 6.0, 1.0
+_MOST_LOG_ODDS = -2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,9 +53,11 @@ def _learned_prior(network: Network, evidence: Evidence) -> Prior:
 
     @torch.inference_mode()
     def prior(branch: Ints, target: Ints) -> Floats:
-        pairs = Graph.of(**graph.pairs(area, geometry, branch, target, evidence.plain_prior(branch, target)))
-        return (
-            network.pair_logits(state, pairs.pair_index, pairs.pair_attr, pairs.pair_offset).numpy().astype(np.float64)
-        )
+        plain = evidence.plain_prior(branch, target)
+        pairs = Graph.of(**graph.pairs(area, geometry, branch, target, plain))
+        learned = network.pair_logits(state, pairs.pair_index, pairs.pair_attr, pairs.pair_offset).numpy()
+        # A layout unlike any in training must not make a finding out of nothing, nor hide one.
+        reach = np.where(target == IN_PLACE, _MOST_SHIFT_IN_PLACE, _MOST_SHIFT)
+        return np.minimum(np.clip(learned, plain - reach, plain + reach), _MOST_LOG_ODDS)
 
     return prior

@@ -11,8 +11,9 @@ from gridlens.grid.readings import Readings
 
 ALL_PHASES = 3
 """The phase of a meter that measures all three, beside 0, 1 and 2 for A, B and C."""
-LEAST_READINGS = 8
 
+_LEAST_METERS = 3
+_LEAST_READINGS = 8
 _POWER_ERROR = 0.01
 _ASSUMED_TAN_PHI = 0.15
 # An unknown load is not white noise: its errors stay alike for about this many readings, and count that much more.
@@ -52,7 +53,8 @@ class Signals(Frozen):
     @property
     def enough(self) -> bool:
         """Whether there are readings to spare, beyond those that the supply voltage and the noise level use up."""
-        return np.count_nonzero(~np.isnan(self.v_volt)) - len(self.kva) * self.steps >= LEAST_READINGS
+        spare = np.count_nonzero(~np.isnan(self.v_volt)) - len(self.kva) * self.steps
+        return len(self.meters) >= _LEAST_METERS and spare >= _LEAST_READINGS
 
 
 def phase_index(phases: np.ndarray) -> Ints:

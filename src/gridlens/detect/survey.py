@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gridlens.detect.findings import LISTED, REPAIRED, Finding
+from gridlens.detect.findings import LISTED, REPAIRED, Alternative, Finding, listing
 from gridlens.detect.inquiry import Inquiry, Skipped
 from gridlens.detect.line_findings import reconnection_advice
 from gridlens.detect.model import Model
@@ -53,7 +53,9 @@ def survey(grid: Grid, readings: Readings, model: Model, method: Method, progres
     assigned, notes = [], []
     for docket in dockets:
         if isinstance(docket.result, Verdict):
-            found += [_beside_unexplained(finding, docket.unexplained_sd) for finding in docket.result.findings]
+            found += [
+                _beside_unexplained(finding, docket.unexplained_sd) for finding in _ring_as_one(grid, docket.result)
+            ]
             found += tap_findings(grid, docket.result, readings)
             if docket.changed_at is not None and not docket.unexplained_sd:
                 notes.append(
@@ -68,6 +70,28 @@ def survey(grid: Grid, readings: Readings, model: Model, method: Method, progres
     edits = [edit for finding in found if finding.probability >= REPAIRED for edit in finding.edits]
     found.sort(key=lambda finding: (-round(finding.probability, 1), -finding.evidence_sd, finding.element))
     return Survey(tuple(found), (*edits, *assigned), tuple(assigned), verdicts, skipped, tuple(notes))
+
+
+def _ring_as_one(grid: Grid, verdict: Verdict) -> list[Finding]:
+    """The search cannot move a line of a ring, and makes up for that with other repairs on and around the ring."""
+    area = verdict.evidence.area
+    ring = np.union1d(area.up[area.on_ring & (area.line >= 0)], area.down[area.on_ring & (area.line >= 0)])
+    names = set(grid.buses.name[np.isin(area.node_of_bus, ring)])
+    near = [
+        finding for finding in verdict.findings if names.intersection(finding.buses) and finding.probability >= REPAIRED
+    ]
+    if len(near) < 2:
+        return list(verdict.findings)
+    clearest = max(near, key=lambda finding: finding.evidence_sd)
+    summary = (
+        f"The readings contradict the model around the ring at {clearest.buses[1]}, and no single repair fits. "
+        f"Check how the ring is wired, starting with {listing([finding.element for finding in near], 'and')}."
+    )
+    alternatives = tuple(
+        Alternative(f.kind, f.element, f.repair, _DOUBTFUL / len(near)) for f in near if f is not clearest
+    )
+    one = replace(clearest, probability=_DOUBTFUL, base_probability=None, summary=summary, alternatives=alternatives)
+    return [one, *(finding for finding in verdict.findings if finding not in near)]
 
 
 def _beside_unexplained(finding: Finding, unexplained_sd: float) -> Finding:

@@ -23,4 +23,5 @@ def visibility(evidence: Evidence, found: Scan) -> Floats:
     np.add.at(total, cell, weight)
     shares = seen / np.maximum(total, 1e-300)
     shares[:, [repair.branch for repair in found.base.repairs]] = 1.0
+    shares[0, ~evidence.area.movable] = 0.0
     return shares
