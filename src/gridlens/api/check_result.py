@@ -94,6 +94,9 @@ class CheckResult:
         for finding in self.findings:
             if finding.kind == "misconnected_line" and finding.repair:
                 involved = np.isin(buses.name, finding.buses)
+                if finding.base_probability:
+                    rescaled = scores[0, involved] * finding.probability / finding.base_probability
+                    scores[0, involved] = np.minimum(rescaled, 1)
                 if not scores[0, involved].all():
                     scores[0, involved] = np.maximum(scores[0, involved], finding.probability)
         low = buses.vn_kv <= LOW_VOLTAGE_KV

@@ -9,6 +9,7 @@ from gridlens.detect.inquiry import Inquiry, Skipped
 from gridlens.detect.line_findings import reconnection_advice
 from gridlens.detect.model import Model
 from gridlens.detect.phases import assigned_phases, phase_findings, phase_notes
+from gridlens.detect.rescaling import rescaled
 from gridlens.detect.supply import energised_buses, tap_findings
 from gridlens.detect.verdict import Method, Verdict
 from gridlens.errors import InputError, Problem
@@ -66,7 +67,7 @@ def survey(grid: Grid, readings: Readings, model: Model, method: Method, progres
                 found += phase_findings(grid, readings, inquiry.recorded, docket.phases)
                 assigned += assigned_phases(grid, readings, docket.phases)
                 notes += phase_notes(grid, docket.area, docket.phases, inquiry.recorded)
-    found = [finding for finding in _one_per_line(grid, found) if finding.probability >= LISTED]
+    found = [rescaled(finding, model.findings) for finding in _one_per_line(grid, found) if finding.probability >= LISTED]
     edits = [edit for finding in found if finding.probability >= REPAIRED for edit in finding.edits]
     found.sort(key=lambda finding: (-round(finding.probability, 1), -finding.evidence_sd, finding.element))
     return Survey(tuple(found), (*edits, *assigned), tuple(assigned), verdicts, skipped, tuple(notes))
@@ -90,7 +91,7 @@ def _ring_as_one(grid: Grid, verdict: Verdict) -> list[Finding]:
     alternatives = tuple(
         Alternative(f.kind, f.element, f.repair, _DOUBTFUL / len(near)) for f in near if f is not clearest
     )
-    one = replace(clearest, probability=_DOUBTFUL, base_probability=None, summary=summary, alternatives=alternatives)
+    one = replace(clearest, probability=_DOUBTFUL, summary=summary, alternatives=alternatives)
     return [one, *(finding for finding in verdict.findings if finding not in near)]
 
 
@@ -98,7 +99,7 @@ def _beside_unexplained(finding: Finding, unexplained_sd: float) -> Finding:
     """What was set aside leaves traces, so a line finding that is not far clearer may be no more than one of them."""
     if finding.evidence_sd >= 2 * unexplained_sd:
         return finding
-    return replace(finding, probability=min(finding.probability, _DOUBTFUL), base_probability=None)
+    return replace(finding, probability=min(finding.probability, _DOUBTFUL))
 
 
 def _one_per_line(grid: Grid, findings: list[Finding]) -> list[Finding]:

@@ -12,7 +12,6 @@ from gridlens.detect.findings import LISTED, Finding
 from gridlens.detect.line_findings import line_finding
 from gridlens.detect.model import Model
 from gridlens.detect.opinion import Opinion, ask_network
-from gridlens.detect.rescaling import rescaled
 from gridlens.detect.search import Outcome, Suspicion, search
 from gridlens.detect.sizes import IN_PLACE
 from gridlens.detect.visibility import visibility
@@ -55,9 +54,7 @@ def judge(grid: Grid, evidence: Evidence, model: Model, method: Method = "both")
     findings, innocent = [], np.ones(area.size)
     for suspicion in outcome.suspicions:
         probability = calibration.probabilities(suspicion.log_ratio, suspicion.log_prior)
-        finding = line_finding(grid, evidence, suspicion, probability)
-        findings.append(rescaled(finding, model.findings) if finding.probability >= LISTED else finding)
-        probability *= findings[-1].probability / finding.probability if finding.probability else 1
+        findings.append(line_finding(grid, evidence, suspicion, probability))
         involved = np.zeros(area.size)
         for (branch, target), chance in zip(suspicion.repairs, probability, strict=True):
             involved[[area.down[branch], area.up[branch], target]] += chance * (target != IN_PLACE)

@@ -38,9 +38,10 @@ def reliability_diagrams(bins_by_name: Mapping[str, list[dict[str, float]]]) -> 
         bar = style | {"type": "bar", "x": column["from"] + _HALF_BIN}
         counts.append(bar | {"y": column["count"]})
         errors.append(bar | {"y": np.abs(share - said)})
+    scale = {"type": "log", "dtick": 1} if max(bar["y"].max() for bar in counts) > 500 else {}
     panels = (
         ("Reliability diagram", curves, {"title": {"text": "Share that came true"}, "range": [-0.02, 1.02]}),
-        ("Confidence histogram", counts, {"title": {"text": "Count"}, "type": "log", "dtick": 1, "tickformat": ",d"}),
+        ("Confidence histogram", counts, {"title": {"text": "Count"}, "tickformat": ",d"} | scale),
         ("Error per bin", errors, {"title": {"text": "Calibration error"}, "rangemode": "tozero"}),
     )
     drawn = (
