@@ -67,7 +67,9 @@ def survey(grid: Grid, readings: Readings, model: Model, method: Method, progres
                 found += phase_findings(grid, readings, inquiry.recorded, docket.phases)
                 assigned += assigned_phases(grid, readings, docket.phases)
                 notes += phase_notes(grid, docket.area, docket.phases, inquiry.recorded)
-    found = [rescaled(finding, model.findings) for finding in _one_per_line(grid, found) if finding.probability >= LISTED]
+    found = [
+        rescaled(finding, model.findings) for finding in _one_per_line(grid, found) if finding.probability >= LISTED
+    ]
     edits = [edit for finding in found if finding.probability >= REPAIRED for edit in finding.edits]
     found.sort(key=lambda finding: (-round(finding.probability, 1), -finding.evidence_sd, finding.element))
     return Survey(tuple(found), (*edits, *assigned), tuple(assigned), verdicts, skipped, tuple(notes))

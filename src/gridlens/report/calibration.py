@@ -28,7 +28,8 @@ def reliability_diagrams(bins_by_name: Mapping[str, list[dict[str, float]]]) -> 
     """The reliability diagram, the confidence histogram and the error per bin, side by side."""
     diagonal = {"x": [0, 1], "y": [0, 1], "mode": "lines", "showlegend": False, "hoverinfo": "skip"}
     curves: list[dict[str, Any]] = [diagonal | {"line": {"color": palette.GREY, "dash": "dot", "width": 1}}]
-    counts, errors = [], []
+    counts: list[dict[str, Any]] = []
+    errors = []
     for (name, bins), colour in zip(bins_by_name.items(), palette.SERIES, strict=False):
         column = {key: np.array([row[key] for row in bins]) for key in bins[0]}
         said, share = column["confidence"], column["frequency"]
