@@ -37,7 +37,7 @@ def top_lines(case, verdict, network, graph):
         if finding.probability >= REPAIRED and (finding.kind, finding.element) in truth:
             question = Question(case.model, verdict, network, graph, np.array([names.index(b) for b in finding.buses]))
             for method in QUICK:
-                lines = question.answer(method).lines
+                lines = question.about(finding).answer(method).lines
                 for place in range(len(finding.buses)):
                     listed = [line for line in area.line[list(lines.of(place))] if line >= 0]
                     yield finding.kind, place, method, list(case.model.lines.name[listed[:1]]) == [finding.element]

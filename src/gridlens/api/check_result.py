@@ -74,13 +74,12 @@ class CheckResult:
         return write_files(folder, files | self._grid_file.repaired_files(self._survey.edits), inputs=self._inputs)
 
     def _why(self) -> dict[str, Any]:
-        """The default explanation of each finding's first bus, by its name."""
+        """The default explanation of each finding, by its id."""
         from gridlens.explain.named import explain_findings
 
         if self._model is None:
             return {}
-        names = [finding.buses[0] for finding in self.findings]
-        return explain_findings(self._grid_file.grid, self._survey.verdicts, self._model.network, names)
+        return explain_findings(self._grid_file.grid, self._survey.verdicts, self._model.network, self.findings)
 
     def _buses(self) -> list[dict[str, Any]]:
         buses = self._grid_file.grid.buses

@@ -56,7 +56,7 @@ def simulate_grid(
     grid, about_map = (None, {}) if osm is None else _on_map(rng, Path(osm), buses, year)
     case = simulate_case(rng, replace(scenario, steps=1, scatter=0.0, metering=PERFECT) if snapshot else scenario, grid)
     if len(case.errors) < reroutes + wrong_impedances:
-        message = f"the readings could show only {len(case.errors)} of the {reroutes + wrong_impedances} errors (reroutes: {reroutes})"
+        message = f"only {len(case.errors)} of {reroutes} reroutes and {wrong_impedances} wrong impedances would show"
         raise InputError(Problem("simulate grid", message, "Ask for fewer, or for more days, more buses or less noise"))
     files: dict[str, str | bytes] = {
         "grid.json": to_pandapower_json(case.model),

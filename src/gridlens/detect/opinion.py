@@ -15,7 +15,7 @@ from gridlens.detect.priors import Prior
 from gridlens.detect.sizes import IN_PLACE
 from gridlens.grid.model import Floats, Ints
 
-_MOST_SHIFT, _MOST_SHIFT_IN_PLACE = 6.0, 1.0
+_MOST_SHIFT, _MOST_SHIFT_IN_PLACE = 6.0, 2.0
 _MOST_LOG_ODDS = -2.0
 
 

@@ -1,11 +1,12 @@
 """Explanations of a checked grid's buses, in the user's own names."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from gridlens.detect.findings import Finding
 from gridlens.detect.graph import Graph, evidence_arrays, thesis_arrays
 from gridlens.detect.network import Network
 from gridlens.detect.verdict import Verdict
@@ -14,6 +15,8 @@ from gridlens.explain.explanations import Explanations, explain_buses
 from gridlens.explain.fidelity import scores
 from gridlens.explain.masks import MASK_SIZE
 from gridlens.explain.methods import DEFAULT
+from gridlens.explain.resistance import resistance_network
+from gridlens.grid.edits import ScaleResistance
 from gridlens.grid.model import Grid, Ints
 from gridlens.progress import Progress, silent
 
@@ -31,6 +34,13 @@ class Question:
     @property
     def nodes(self) -> Ints:
         return self.verdict.evidence.area.node_of_bus[self.buses]
+
+    def about(self, finding: Finding) -> "Question":
+        """For a wrong resistance, the question is about the network's score for that, not for a wrong connection."""
+        edit, evidence = next(iter(finding.edits), None), self.verdict.evidence
+        if not isinstance(edit, ScaleResistance) or self.network.architecture.preset != "evidence":
+            return self
+        return replace(self, network=resistance_network(self.network, evidence, self.graph, evidence.area.branch_of(edit.line)))
 
     def answer(
         self, method: str = DEFAULT, size: int = MASK_SIZE, seed: int = 0, progress: Progress = silent
@@ -75,10 +85,14 @@ def questions(grid: Grid, verdicts: Sequence[Verdict], network: Network, buses: 
             yield Question(grid, verdict, network, Graph.of(**arrays(verdict.evidence)), here)
 
 
-def explain_findings(grid: Grid, verdicts: Sequence[Verdict], network: Network, names: list[str]) -> dict[str, Any]:
-    """The default explanation of each of these buses that lies in a checked area, by name."""
-    asked = questions(grid, verdicts, network, np.flatnonzero(np.isin(grid.buses.name, names)))
-    return {entry["bus"]: entry for question in asked for entry in question.in_words(question.answer())}
+def explain_findings(grid: Grid, verdicts: Sequence[Verdict], network: Network, findings: Sequence[Finding]) -> dict[str, Any]:
+    """The default explanation of each finding whose first bus lies in a checked area, by the finding's id."""
+    entries = {}
+    for finding in findings:
+        for question in questions(grid, verdicts, network, np.flatnonzero(grid.buses.name == finding.buses[0])):
+            question = question.about(finding)
+            (entries[finding.id],) = question.in_words(question.answer())
+    return entries
 
 
 def _relative(weights: dict[str, float]) -> dict[str, float]:

@@ -12,9 +12,9 @@ _SEEN = 0.5
 
 
 def check_page(document: dict[str, Any], grid: Grid, title: str, explanations: dict[str, Any]) -> str:
-    """`document` is the content of findings.json, and `explanations` are entries of explanations.json by bus."""
+    """`document` is the content of findings.json, and `explanations` are entries of explanations.json by id."""
     drawing = GridDrawing(grid)
-    explained = {bus: (entry, explanation_picture(drawing, entry)) for bus, entry in explanations.items()}
+    explained = {key: (entry, explanation_picture(drawing, entry)) for key, entry in explanations.items()}
     whole = figure(_map(document, drawing), label="The grid, with its findings", height_px=600)
     return render("check.html", name=title, drawing=whole, explained=explained, **document)
 

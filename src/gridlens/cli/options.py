@@ -1,0 +1,12 @@
+"""The options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+ModelOption = Annotated[Path | None, Option(help="A network from `gridlens train`.", show_default="the shipped one")]
+Timezone = Annotated[str | None, Option(help="That of times with no offset, such as Europe/Berlin.")]
+Columns = Annotated[Path | None, Option(help="A TOML file that maps other headers and units.")]
+MeterMap = Annotated[Path | None, Option(help="A table that links meter ids to loads.")]
+Crs = Annotated[str | None, Option(help="The grid's coordinate system, such as EPSG:25832.")]
