@@ -7,10 +7,10 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import gridlens
-from gridlens.grid.area import find_areas
 from gridlens.grid.model import Switches
 from gridlens.grid.powerflow import power_flow
 from gridlens.grid.readings import Readings
+from gridlens.grid.topology import find_areas
 from gridlens.io.meters import to_meter_table
 from gridlens.io.pandapower import to_pandapower_json
 from gridlens.simulate import profiles

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from check.planting import TIME, changed, checked, findings_of, readings_of, village, with_open_tie
 
-from gridlens.grid.area import find_areas
 from gridlens.grid.edits import MoveCustomer, Reconnect, SetPhase, SetSwitch, edited
+from gridlens.grid.topology import find_areas
 from gridlens.simulate import profiles
 
 SEEDS = [0, 1]

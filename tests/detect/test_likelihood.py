@@ -10,8 +10,8 @@ from gridlens.detect.moments import moments_of
 from gridlens.detect.scan import scan
 from gridlens.detect.signals import signals_of
 from gridlens.detect.sizes import SizePrior
-from gridlens.grid.area import find_areas
 from gridlens.grid.geometry import geometry_of
+from gridlens.grid.topology import find_areas
 from gridlens.simulate.cases import Scenario, simulate_case
 
 

@@ -14,7 +14,9 @@ def test_the_explained_score_is_the_networks_own_score_for_the_resistance():
     scenario = Scenario(buses=40, steps=192, reroutes=0, wrong_impedances=1, signal_sd=(40, 1e9))
     _, evidence = draw_case(stream(0, "test", "evidence", 0), lambda _: scenario)
     network, graph = load_model().network, Graph.of(**evidence_arrays(evidence))
-    logits = network.pair_logits(network.embeddings(*graph.inputs)[-1], graph.pair_index, graph.pair_attr, graph.pair_offset)
+    logits = network.pair_logits(
+        network.embeddings(*graph.inputs)[-1], graph.pair_index, graph.pair_attr, graph.pair_offset
+    )
     pair = int(torch.where(graph.pair_target == IN_PLACE, logits, -torch.inf).argmax())
     branch = int(graph.pair_branch[pair])
     as_bus = resistance_network(network, evidence, graph, branch)(*graph.inputs)[evidence.area.down[branch]]

@@ -4,10 +4,10 @@ import numpy as np
 import pandapower as pp
 import pytest
 
-from gridlens.grid.area import find_areas
 from gridlens.grid.edits import Reconnect, edited
 from gridlens.grid.powerflow import NoPowerFlowError, power_flow
 from gridlens.grid.simplify import simplified
+from gridlens.grid.topology import find_areas
 from gridlens.io.grids import read_grid
 from gridlens.simulate.streets import Style, street_grid
 

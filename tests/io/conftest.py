@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 
 from gridlens.errors import InputError
-from gridlens.grid.area import find_areas
 from gridlens.grid.edits import MoveCustomer, Reconnect, ScaleResistance, SetSwitch, SetTap
 from gridlens.grid.powerflow import power_flow
+from gridlens.grid.topology import find_areas
 from gridlens.io.pandapower import read_pandapower
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import pandapower as pp
 import pytest
 
-from gridlens.grid.area import find_areas
 from gridlens.grid.edits import edited
+from gridlens.grid.topology import find_areas
 from gridlens.io.pandapower import to_pandapower_json
 from gridlens.simulate import profiles
 from gridlens.simulate.cases import Scenario, simulate_case

@@ -3,8 +3,8 @@ import json
 import numpy as np
 import pytest
 
-from gridlens.grid.area import find_areas
 from gridlens.grid.statistics import topology_statistics
+from gridlens.grid.topology import find_areas
 from gridlens.report.thesis_study import thesis_report
 from gridlens.studies import thesis
 from gridlens.studies.thesis import calibration, detection, embeddings

@@ -44,9 +44,10 @@ def check(
         raise InputError(Problem(f"method {method!r}", "there is no such method", f"Choose from {', '.join(METHODS)}"))
     grid_file = read_grid(grid, crs=crs)
     readings = read_meters(meters, grid_file.grid, timezone=timezone, columns=columns, meter_map=meter_map)
+    loaded = load_model(model)
     # The matrices are small: threads that wait for each other cost more than they give.
     with _THREADS.limit(limits=1):
-        found = survey(grid_file.grid, readings, loaded := load_model(model), method, progress)
+        found = survey(grid_file.grid, readings, loaded, method, progress)
     paths = [
         Path(source) for source in (*tables_in(meters), model, columns, meter_map) if isinstance(source, str | PathLike)
     ]

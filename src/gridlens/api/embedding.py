@@ -18,10 +18,11 @@ from gridlens.detect.network import Network, Preset
 from gridlens.errors import InputError, Problem, check_ranges
 from gridlens.explain.cloud import Cloud, cloud_of
 from gridlens.explain.embeddings import METHODS, PERPLEXITY, Method, installed_methods, view
-from gridlens.grid.area import Area, find_areas
+from gridlens.grid.area import Area
 from gridlens.grid.model import Flags, Grid
 from gridlens.grid.powerflow import NoPowerFlowError
 from gridlens.grid.readings import Readings
+from gridlens.grid.topology import find_areas
 from gridlens.io.files import quoted, read_text
 from gridlens.io.grids import read_grid
 from gridlens.io.meters import read_meters

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from gridlens.errors import InputError, Problem
-from gridlens.grid.area import find_areas
 from gridlens.grid.model import Grid
 from gridlens.grid.statistics import topology_statistics
+from gridlens.grid.topology import find_areas
 from gridlens.io.meters import to_meter_table
 from gridlens.io.osm import read_street_map
 from gridlens.io.output import PathArg, to_json, write_files

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from gridlens.errors import InputError, Problem
-from gridlens.grid.area import find_areas
+from gridlens.grid.topology import find_areas
 from gridlens.io.files import counted, listing, read_toml
 from gridlens.io.folder import tables_in
 from gridlens.io.grids import is_grid, read_grid

@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 from gridlens.cli.app import app, progress_on_stderr
-from gridlens.cli.check import ModelOption
+from gridlens.cli.options import ModelOption
 from gridlens.cli.training import OwnGrids, Seed
 from gridlens.errors import InputError, Problem
 

@@ -7,12 +7,7 @@ import typer
 from typer import Argument, Option
 
 from gridlens.cli.app import app, progress_on_stderr
-
-ModelOption = Annotated[Path | None, Option(help="A network from `gridlens train`.", show_default="the shipped one")]
-Timezone = Annotated[str | None, Option(help="That of times with no offset, such as Europe/Berlin.")]
-Columns = Annotated[Path | None, Option(help="A TOML file that maps other headers and units.")]
-MeterMap = Annotated[Path | None, Option(help="A table that links meter ids to loads.")]
-Crs = Annotated[str | None, Option(help="The grid's coordinate system, such as EPSG:25832.")]
+from gridlens.cli.options import Columns, Crs, MeterMap, ModelOption, Timezone
 
 _MOST_ROWS = 20
 

@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 from gridlens.cli.app import app, progress_on_stderr
-from gridlens.cli.check import Columns, Crs, MeterMap, ModelOption, Timezone
+from gridlens.cli.options import Columns, Crs, MeterMap, ModelOption, Timezone
 from gridlens.cli.training import OwnGrids, Seed
 
 PlusWeight = Annotated[float, Option(min=0, max=1, help="The share of fidelity+ in the characterization.")]

@@ -8,7 +8,7 @@ import typer
 from typer import Option
 
 from gridlens.cli.app import app, progress_on_stderr, simulate
-from gridlens.cli.check import ModelOption
+from gridlens.cli.options import ModelOption
 
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")]
 OwnGrids = Annotated[

@@ -147,7 +147,5 @@ def phase_notes(grid: Grid, area: Area, fit: PhaseFit, recorded: Names) -> list[
             "positive-sequence one, which fits the readings best."
         )
     if (recorded[fit.channels] == "").all():
-        notes.append(
-            f"{where}, no phase is recorded: those assigned only say which customers of a feeder share one."
-        )
+        notes.append(f"{where}, no phase is recorded: those assigned only say which customers of a feeder share one.")
     return notes

@@ -14,11 +14,12 @@ from gridlens.detect.hypothesis import USUAL_SCATTER
 from gridlens.detect.moments import moments_of
 from gridlens.detect.residuals import residuals_of
 from gridlens.detect.signals import signals_of
-from gridlens.grid.area import Area, find_areas
+from gridlens.grid.area import Area
 from gridlens.grid.edits import Edit, edited
 from gridlens.grid.model import Grid, Ints
 from gridlens.grid.readings import Readings
 from gridlens.grid.simplify import simplified
+from gridlens.grid.topology import find_areas
 
 _LARGE, _TOO_LARGE = 450, 10_000
 _MOST_INSTANTS = 130

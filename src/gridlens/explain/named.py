@@ -40,7 +40,9 @@ class Question:
         edit, evidence = next(iter(finding.edits), None), self.verdict.evidence
         if not isinstance(edit, ScaleResistance) or self.network.architecture.preset != "evidence":
             return self
-        return replace(self, network=resistance_network(self.network, evidence, self.graph, evidence.area.branch_of(edit.line)))
+        return replace(
+            self, network=resistance_network(self.network, evidence, self.graph, evidence.area.branch_of(edit.line))
+        )
 
     def answer(
         self, method: str = DEFAULT, size: int = MASK_SIZE, seed: int = 0, progress: Progress = silent
@@ -85,7 +87,9 @@ def questions(grid: Grid, verdicts: Sequence[Verdict], network: Network, buses: 
             yield Question(grid, verdict, network, Graph.of(**arrays(verdict.evidence)), here)
 
 
-def explain_findings(grid: Grid, verdicts: Sequence[Verdict], network: Network, findings: Sequence[Finding]) -> dict[str, Any]:
+def explain_findings(
+    grid: Grid, verdicts: Sequence[Verdict], network: Network, findings: Sequence[Finding]
+) -> dict[str, Any]:
     """The default explanation of each finding whose first bus lies in a checked area, by the finding's id."""
     entries = {}
     for finding in findings:

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from gridlens.grid.area import Area, find_areas
+from gridlens.grid.area import Area
 from gridlens.grid.model import Floats, Grid
+from gridlens.grid.topology import find_areas
 
 
 def bus_positions(grid: Grid) -> Floats:

@@ -84,5 +84,7 @@ def _roots(results: dict[str, Any], how: str) -> Markup:
         | {"marker": {"color": palette.INK, "symbol": "diamond-open", "size": 11}}
         | _MARK,
     ]
-    layout = {"xaxis": {"range": [-0.02, 1.03], "tickformat": ".0%", "title": {"text": "Runs rooted in the right home"}}}
+    layout = {
+        "xaxis": {"range": [-0.02, 1.03], "tickformat": ".0%", "title": {"text": "Runs rooted in the right home"}}
+    }
     return figure({"data": data, "layout": layout}, label=f"Root causes. {_READINGS[how]}", height_px=460)

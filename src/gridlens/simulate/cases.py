@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from gridlens.grid.area import Area, find_areas
+from gridlens.grid.area import Area
 from gridlens.grid.edits import LineEdit, Reconnect, edited
 from gridlens.grid.geometry import geometry_of
 from gridlens.grid.model import Flags, Grid
 from gridlens.grid.powerflow import Phasors, power_flow
 from gridlens.grid.readings import Readings
+from gridlens.grid.topology import find_areas
 from gridlens.simulate import profiles
 from gridlens.simulate.errors import PlantedError, inverse, random_reroute, random_resistance
 from gridlens.simulate.meters import Metering, measure, place_meters

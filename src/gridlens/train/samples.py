@@ -14,10 +14,11 @@ from gridlens.detect.priors import REROUTE_SHARE, distance_prior
 from gridlens.detect.signals import signals_of
 from gridlens.detect.sizes import IN_PLACE
 from gridlens.detect.snapshot import unscanned_evidence
-from gridlens.grid.area import Area, find_areas
+from gridlens.grid.area import Area
 from gridlens.grid.edits import Reconnect
 from gridlens.grid.geometry import geometry_of
 from gridlens.grid.model import Flags, Grid, Ints
+from gridlens.grid.topology import find_areas
 from gridlens.simulate.cases import Case, Scenario, odd_grid, plant_errors, simulate_case
 from gridlens.simulate.errors import PlantedError
 from gridlens.simulate.streets import with_rough_coordinates

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gridlens.grid.area import find_areas
 from gridlens.grid.statistics import topology_statistics
+from gridlens.grid.topology import find_areas
 from gridlens.studies.thesis.bench import Bench
 from gridlens.studies.thesis.grids import ORIGINALS, Part, stand_in
 from gridlens.studies.thesis.result import Cell, Claim, Experiment, Table, curves, spread

@@ -10,8 +10,9 @@ import numpy as np
 from gridlens.detect.network import Network
 from gridlens.explain.cloud import Cloud, cloud_of
 from gridlens.explain.embeddings import PERPLEXITY, Method, installed_methods, likeness, view
-from gridlens.grid.area import Area, find_areas
+from gridlens.grid.area import Area
 from gridlens.grid.model import Flags, Ints
+from gridlens.grid.topology import find_areas
 from gridlens.simulate.cases import simulate_case
 from gridlens.studies.thesis.bench import SNAPSHOT, Bench
 from gridlens.studies.thesis.grids import ORIGINALS, Original, stand_in

@@ -6,9 +6,9 @@ from typing import Literal
 
 import numpy as np
 
-from gridlens.grid.area import find_areas
 from gridlens.grid.model import Grid
 from gridlens.grid.statistics import topology_statistics
+from gridlens.grid.topology import find_areas
 from gridlens.simulate.streets import Style, street_grid
 
 Part = Literal["training", "validation", "test"]
