@@ -52,6 +52,13 @@ def test_a_loss_that_tilt_or_a_soft_limit_could_absorb_is_warned_of():
     assert "already drifts in the battery of A" in notes
 
 
+def test_the_sinking_sun_of_autumn_is_no_drift():
+    community = random_community(homes=3, seed=16, logs_weather=False)
+    config = {"systems": {name: {"pv": f"{name}_pv_kw"} for name in "ABC"}}
+    notes = gridlens.fit_community(community.telemetry("2024-09-20", 60), config).notes
+    assert not any("drifts" in note for note in notes)
+
+
 def test_a_state_of_charge_that_sticks_or_runs_backwards_is_named():
     stuck = ROWS.assign(A_soc_pct=ROWS["A_soc_pct"].mask(ROWS.index >= 50 * 24, 55))
     assert any("A_soc_pct is stuck from 2024-06-1" in n for n in gridlens.fit_community(stuck, HOME.config()).notes)

@@ -9,10 +9,11 @@ from gridlens.community.alarms.check import Check
 from gridlens.community.alarms.dispatch import Dispatch
 from gridlens.community.alarms.mechanism import Mechanism, StandDown, change, percent
 from gridlens.community.alarms.rows import Rows
-from gridlens.community.alarms.solar import PvWeather
+from gridlens.community.alarms.solar import PvNeighbours, PvWeather
 
-# Well above what a model from the first part of a history errs by in the season of its last part.
+# Above what a model from the first part of a history errs by in the season of its last part.
 _LEAST_PV_LOSS = 0.16
+_LEAST_PV_LOSS_UNDER_A_NEW_SUN = 0.25
 _LEAST_RATE_LOSS = 0.25
 
 
@@ -60,5 +61,11 @@ def _loss_since_start(mechanism: Mechanism, rows: Rows) -> float | None:
         return None
     expected, observed = early.compare(rows, None)
     late = np.isfinite(expected + observed) & (position > 0.7)
+    if isinstance(early, PvWeather):
+        familiar = late & np.isin(early.light.sky(rows).patch(), list(early.roof.shade))
+        if familiar.sum() >= 50:
+            late = familiar
+        else:
+            least = _LEAST_PV_LOSS_UNDER_A_NEW_SUN * (1.5 if isinstance(mechanism, PvNeighbours) else 1)
     size = early.size(expected[late], observed[late]) if late.sum() >= 25 else 0.0
     return size if size < -least else None
