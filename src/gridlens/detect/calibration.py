@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logsumexp
 
-from gridlens.grid.model import Flags, Floats
+from gridlens.grid.model import Floats
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,12 +19,3 @@ class RepairCalibration:
         """Of repairs that exclude each other. What is left to 1 is the probability that there is no error."""
         log_odds = log_ratio / self.temperature + log_prior + self.offset
         return np.exp(log_odds - logsumexp(np.append(log_odds, 0)))
-
-
-def fit_temperature(logits: Floats, labels: Flags) -> float:
-    """The divisor of the logits that gives the labels the highest likelihood (Guo et al. 2017)."""
-    from scipy.optimize import minimize_scalar
-
-    signed = np.where(labels, -logits, logits)
-    best = minimize_scalar(lambda log: np.logaddexp(0, signed / np.exp(log)).sum(), bounds=(-3, 3), method="bounded")
-    return float(np.exp(best.x))
