@@ -8,7 +8,7 @@ from typing import Any
 
 import safetensors
 import safetensors.torch
-from pydantic import BaseModel, PositiveFloat, ValidationError
+from pydantic import BaseModel, ValidationError
 from scipy.special import expit
 from torch import Tensor
 
@@ -30,11 +30,10 @@ _REMEDY = "Give a model.safetensors that `gridlens train` or `gridlens calibrate
 class Model:
     """`card` records how the model was made and what it scored.
 
-    `buses` calibrates the bus logits; without it, `temperature` divides them. `findings` is fitted to crews' verdicts.
+    `buses` calibrates the bus logits, and `findings` is fitted to crews' verdicts.
     """
 
     network: Network
-    temperature: float = 1.0
     repairs: RepairCalibration = field(default_factory=RepairCalibration)
     card: dict[str, Any] = field(default_factory=dict)
     buses: Rescaling | None = None
@@ -42,7 +41,7 @@ class Model:
 
     def bus_probability(self, logits: Floats, ratio: Floats) -> Floats:
         """`ratio` is each bus's `same_class_ratio`."""
-        return self.buses.probability(logits, ratio) if self.buses else expit(logits / self.temperature)
+        return self.buses.probability(logits, ratio) if self.buses else expit(logits)
 
     def node_probability(self, logits: Tensor, graph: Graph) -> Floats:
         """From the network's answer to one graph."""
@@ -52,7 +51,7 @@ class Model:
     def to_bytes(self) -> bytes:
         architecture = self.network.architecture
         header = {"format": FORMAT, "architecture": asdict(architecture), "features": architecture.features}
-        header |= {"temperature": self.temperature, "repairs": asdict(self.repairs), "card": self.card}
+        header |= {"repairs": asdict(self.repairs), "card": self.card}
         header |= {name: asdict(fit) for name, fit in (("buses", self.buses), ("findings", self.findings)) if fit}
         weights = {name: tensor.cpu().contiguous() for name, tensor in self.network.state_dict().items()}
         return safetensors.torch.save(weights, {"gridlens": json.dumps(header)})
@@ -61,7 +60,6 @@ class Model:
 class _Header(BaseModel):
     architecture: Architecture
     features: tuple[str, ...]
-    temperature: PositiveFloat
     repairs: RepairCalibration
     card: dict[str, Any]
     buses: Rescaling | None = None
@@ -95,7 +93,7 @@ def load_model(path: Model | PathArg | None = None) -> Model:
         network.load_state_dict(weights)
     except RuntimeError as error:
         raise refusal("its weights do not fit the network that it describes") from error
-    return Model(network.eval(), header.temperature, header.repairs, header.card, header.buses, header.findings)
+    return Model(network.eval(), header.repairs, header.card, header.buses, header.findings)
 
 
 @cache
