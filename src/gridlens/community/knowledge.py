@@ -50,7 +50,7 @@ def energy_components(config: CommunityConfig, known: Collection[str]) -> list[C
         surplus = _surplus([home], known)
         demand = {name: -w for name, w in surplus.items()}
         if home.battery in known and home.battery:
-            features = [{home.battery: 1.0}]
+            features: list[Feature] = [{home.battery: 1.0}]
             demand[home.battery] = 1.0
         else:
             features = [surplus]

@@ -54,7 +54,7 @@ class Signals(Frozen):
     def enough(self) -> bool:
         """Whether there are readings to spare, beyond those that the supply voltage and the noise level use up."""
         spare = np.count_nonzero(~np.isnan(self.v_volt)) - len(self.kva) * self.steps
-        return len(self.meters) >= _LEAST_METERS and spare >= _LEAST_READINGS
+        return len(self.meters) >= _LEAST_METERS and int(spare) >= _LEAST_READINGS
 
 
 def phase_index(phases: np.ndarray) -> Ints:
@@ -119,7 +119,7 @@ def signals_of(grid: Grid, area: Area, readings: Readings, instants: Ints | None
 def _filled_power(p_kw: Floats, q_kvar: Floats) -> tuple[Phasors, Floats]:
     """The complex power without gaps, and for each row the variance of its active and its reactive errors."""
     p_kw, p_doubt = _fill_gaps(p_kw)
-    no_q = np.isnan(q_kvar).all(axis=1)
+    no_q = np.count_nonzero(~np.isnan(q_kvar), axis=1) == 0
     q_kvar, q_doubt = _fill_gaps(np.where(no_q[:, None], _ASSUMED_TAN_PHI * np.maximum(p_kw, 0), q_kvar))
     q_doubt[no_q] = min(_COHERENT_STEPS, p_kw.shape[1]) * _ASSUMED_TAN_PHI**2 * _mean_square(p_kw[no_q])
     return p_kw + 1j * q_kvar, np.column_stack([p_doubt, q_doubt])

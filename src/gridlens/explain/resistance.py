@@ -28,6 +28,6 @@ def resistance_network(network: Network, evidence: Evidence, graph: Graph, branc
     first, last = nn.Linear(network.pair_nodes.in_features, width), list(copy.pair_head.parameters())[-1]
     first.weight.copy_(network.pair_nodes.weight[:width])
     first.bias.copy_(network.pair_nodes.bias[:width] + parent[1:].sum(dim=0) + network.pair_input(pair.pair_attr)[0])
-    last += pair.pair_offset
+    last.add_(pair.pair_offset)
     copy.bus_head = nn.Sequential(first, *copy.pair_head)
     return copy

@@ -52,7 +52,8 @@ def power_flow(area: Area, p_kw: Floats, q_kvar: Floats, supply_pu: Floats, *, t
         angle = angle - NOMINAL_ANGLE_RAD[:, None, None]
     volt = np.empty(size.shape, complex)
     volt.real, volt.imag = size * np.cos(angle), size * np.sin(angle)
-    return area.rated_volt * volt
+    volt *= area.rated_volt
+    return volt
 
 
 def _model(area: Area, load: ComponentType, loaded: np.ndarray, feeds: np.ndarray) -> PowerGridModel:

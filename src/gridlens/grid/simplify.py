@@ -53,5 +53,5 @@ def simplified(area: Area, needed: Flags) -> Area:
         c_nf_per_km=c_nf / safe_km,
         zero_ratio=np.array(zero_ohm) / np.where(np.array([r_ohm, x_ohm]) > 0, [r_ohm, x_ohm], np.nan),
         no_load_pu=area.no_load_pu[stays],
-        open_nf=np.bincount(node_number[anchor], area.open_nf),
+        open_nf=np.bincount(node_number[anchor], area.open_nf).astype(float),
     )

@@ -42,7 +42,7 @@ def two_vessels(
         raise InputError(Problem("two vessels", f"{rows} rows, clog {clog}, seed {seed}", remedy))
     rng = np.random.default_rng(seed)
     # A valve is set anew about every eight minutes.
-    setting = np.cumsum(rng.random((rows, 2)) < 1 / 8, axis=0)
+    setting = (rng.random((rows, 2)) < 1 / 8).astype(np.int64).cumsum(axis=0)
     inflows = np.take_along_axis(rng.uniform(0.2, 1.8, (rows + 1, 2)), setting, axis=0) * _MEAN_INFLOW_L_S
     metres_per_l_s = _ROW_S / _STEPS / 1000 / AREA_M2
     one, two, readings = 1.0, 1.0, []

@@ -11,7 +11,7 @@ def f1_score(flagged: Flags, labels: Flags) -> float:
     >>> f1_score(np.array([True, True, False]), np.array([True, False, True]))
     0.5
     """
-    return float(2 * np.sum(flagged & labels) / max(np.sum(flagged) + np.sum(labels), 1))
+    return 2 * int(np.sum(flagged & labels)) / max(int(np.sum(flagged) + np.sum(labels)), 1)
 
 
 def calibration_error(probability: Floats, labels: Flags, bins: int = 10) -> float:
