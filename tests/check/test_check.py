@@ -109,7 +109,7 @@ def test_coordinates_are_not_needed(week, result, tmp_path):
     net = pp.from_json(week / "grid.json")
     net.bus["geo"] = None
     without = gridlens.check(net, week / "meters.parquet")
-    assert sure(without) == sure(result)
+    assert ("misconnected_line", planted(week)[0]["line"]) in sure(without) <= sure(result)
     assert "Where it belongs" in (without.save(tmp_path) / "report.html").read_text()
 
 

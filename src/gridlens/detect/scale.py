@@ -24,9 +24,9 @@ def scale_mismatch(evidence: Evidence) -> tuple[str, str] | None:
     scale = product / square
     if _USUAL_SCALES[0] < scale < _USUAL_SCALES[1]:
         return None
-    log_ratio = (
-        fit(first.base.moments, scale * area.z_ohm, first.base.looseness).log_likelihood - first.base.fit.log_likelihood
-    )
+    # The cables keep at least the scatter in ohms that they have in the fit to beat.
+    looseness = first.base.looseness / min(abs(scale) + 1e-6, 1)
+    log_ratio = fit(first.base.moments, scale * area.z_ohm, looseness).log_likelihood - first.base.fit.log_likelihood
     if first.base.moments.trust * log_ratio < max(_LEAST_LOG_RATIO, first.log_ratio.max(initial=0)):
         return None
     if scale < -_NO_RESPONSE:
