@@ -14,6 +14,3 @@ SERIES = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, INK, GREY)
 """For traces that have no meaning of their own, in order."""
 
 BAD, DOUBT, GOOD = VERMILION, ORANGE, GREEN
-
-SCALE = ((0.0, "#F3F6F9"), (0.5, SKY), (1.0, "#003F63"))
-"""A plotly colour scale for magnitudes; it darkens steadily, so it also prints in grey."""
