@@ -58,9 +58,10 @@ def survey(grid: Grid, readings: Readings, model: Model, method: Method, progres
                 _beside_unexplained(finding, docket.unexplained_sd) for finding in _ring_as_one(grid, docket.result)
             ]
             found += tap_findings(grid, docket.result, readings)
-            if docket.changed_at is not None and not docket.unexplained_sd:
+            if docket.changed_at is not None:
+                what = "changed its behaviour" if docket.unexplained_sd else "been rewired"
                 notes.append(
-                    f"The area of {grid.buses.name[docket.area.bus[1]]} seems to have been rewired at about "
+                    f"The area of {grid.buses.name[docket.area.bus[1]]} seems to have {what} at about "
                     f"{np.datetime_as_string(docket.changed_at, 'm')} UTC. Its findings are about the time since."
                 )
             if docket.phases:
