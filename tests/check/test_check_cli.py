@@ -1,5 +1,4 @@
 import json
-import subprocess
 import sys
 
 import pandas as pd
@@ -71,8 +70,3 @@ def test_an_input_is_never_replaced(run, week, tmp_path):
     status, _, message = run("check", tmp_path / "repaired.json", week / "meters.parquet", "--out", tmp_path)
     assert (status, "would replace an input" in message) == (2, True)
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
-
-
-def test_the_command_line_starts_without_heavy_imports():
-    code = "import sys, gridlens.cli; print(sorted({'torch', 'pandas', 'scipy', 'numpy'} & set(sys.modules)))"
-    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n"

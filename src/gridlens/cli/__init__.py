@@ -1,6 +1,7 @@
 """The command line: parses options, calls the API, prints. Heavy imports stay inside the commands."""
 
 import sys
+from io import TextIOWrapper
 
 from gridlens.cli import (  # noqa: F401 (importing a module registers its commands)
     calibrate,
@@ -15,13 +16,17 @@ from gridlens.cli import (  # noqa: F401 (importing a module registers its comma
     vessels,
 )
 from gridlens.cli.app import app
+from gridlens.cli.status import Status
+from gridlens.cli.terminal import complain
 from gridlens.errors import GridlensError, InputError
 
 
 def main() -> None:
-    """Run a command. Exit with 0 when done, 2 on bad input and 1 on anything else."""
+    """Run a command. docs/cli.md lists the exit statuses."""
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a log's encoding may lack a name's letters
     try:
         app()
     except GridlensError as error:
-        print(f"gridlens: {error}", file=sys.stderr)
-        sys.exit(2 if isinstance(error, InputError) else 1)
+        complain(error)
+        sys.exit(Status.BAD_INPUT if isinstance(error, InputError) else Status.FAILED)

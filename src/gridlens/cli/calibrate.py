@@ -3,18 +3,24 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
 from typer import Argument, Option
 
-from gridlens.cli.app import app, progress_on_stderr
+from gridlens.cli.app import NETWORK_PANEL, app, examples
 from gridlens.cli.options import ModelOption
+from gridlens.cli.terminal import progress_on_stderr, publish, say, say_table
 from gridlens.cli.training import OwnGrids, Seed
 from gridlens.errors import InputError, Problem
 
 _METHODS = "temperature, platt, histogram, scaling-binning, class-wise or ratio-binned."
 
 
-@app.command()
+@app.command(
+    rich_help_panel=NETWORK_PANEL,
+    epilog=examples(
+        "calibrate north/findings.csv south/findings.csv --out calibrated",
+        "calibrate --grid grid.json --method temperature --out calibrated",
+    ),
+)
 def calibrate(
     out: Annotated[Path, Option(help="The folder for model.safetensors, calibration.json and report.html.")],
     findings: Annotated[
@@ -27,9 +33,6 @@ def calibrate(
     seed: Seed = 0,
 ) -> None:
     """Calibrate the findings on your crews' verdicts or, with no files, the network on simulated errors."""
-    from rich.console import Console
-    from rich.table import Column, Table
-
     from gridlens.api.calibration import calibrate_findings, calibrate_network
 
     chosen: dict[str, Any] = {"method": method} if method else {}
@@ -43,12 +46,12 @@ def calibrate(
         )
     result.save(out)
     document = result.to_dict()
-    figures = (Column(name, justify="right") for name in ("ECE", "ECE from 0.1", "F1", "Log loss"))
-    table = Table("Method", *figures, box=None, pad_edge=False)
-    for name, row in document["reliability"].items():
-        table.add_row(
-            name, f"{row['ece']:.2%}", f"{row['flagged_ece']:.1%}", f"{row['f1']:.3f}", f"{row['log_loss']:.4f}"
-        )
-    Console().print(table)
-    typer.echo(f"Kept {document['method']}. Use it with: gridlens check --model {out / 'model.safetensors'}")
-    typer.echo(f"Report: {out / 'report.html'}")
+    publish(document)
+    figures = ("ECE", "ECE from 0.1", "F1", "Log loss")
+    rows = (
+        (name, f"{row['ece']:.2%}", f"{row['flagged_ece']:.1%}", f"{row['f1']:.3f}", f"{row['log_loss']:.4f}")
+        for name, row in document["reliability"].items()
+    )
+    say_table(("Method", *figures), rows, right=figures)
+    say(f"Kept {document['method']}. Use it with: gridlens check --model {out / 'model.safetensors'}")
+    say(f"Report: {out / 'report.html'}")

@@ -1,58 +1,77 @@
 """`gridlens check`."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
-import typer
 from typer import Argument, Option
 
-from gridlens.cli.app import app, progress_on_stderr
-from gridlens.cli.options import Columns, Crs, MeterMap, ModelOption, Timezone
+from gridlens.cli.app import app, examples
+from gridlens.cli.options import Columns, Crs, MeterMap, Method, ModelOption, Timezone
+from gridlens.cli.status import FailOnFindings, FailProbability, exit_on
+from gridlens.cli.terminal import progress_on_stderr, publish, say, say_table
 
 _MOST_ROWS = 20
 
 
-@app.command()
+@app.command(
+    epilog=examples(
+        "check grid.json meters.csv --out results",
+        "check Master.dss export.csv --columns columns.toml --out results",
+        "check grid.json meters.csv --verdicts crew.csv --out results",
+        "check grid.json meters.csv --out results --quiet --fail-on-findings",
+    )
+)
 def check(
     grid: Annotated[Path, Argument(help="The grid model.")],
     meters: Annotated[Path, Argument(help="The meter table: time, bus, p_kw and v_volt.")],
     out: Annotated[Path, Option(help="The folder for the findings, the repaired model and the report.")],
     model: ModelOption = None,
-    method: Annotated[Literal["both", "physics", "network"], Option(help="What judges the model.")] = "both",
+    method: Method = "both",
     timezone: Timezone = None,
     columns: Columns = None,
     meter_map: MeterMap = None,
     crs: Crs = None,
+    verdicts: Annotated[
+        list[Path] | None,
+        Option(help="A findings.csv in whose verdict column crews wrote confirmed or rejected. Can be repeated."),
+    ] = None,
+    fail_on_findings: FailOnFindings = False,
+    fail_probability: FailProbability = 0.5,
 ) -> None:
     """Find and repair the errors in a grid model, from meter readings."""
     from gridlens.api.check import check
 
-    with progress_on_stderr() as progress:
-        reading = {"timezone": timezone, "columns": columns, "meter_map": meter_map, "crs": crs}
-        result = check(grid, meters, model=model, method=method, progress=progress, **reading)  # type: ignore[arg-type]
-    result.save(out)
-    print_findings(result.to_dict())
-    typer.echo(f"Report: {out / 'report.html'}")
+    options: dict[str, Any] = {"timezone": timezone, "columns": columns, "meter_map": meter_map, "crs": crs}
+    if verdicts:
+        options["verdicts"] = verdicts
+    with progress_on_stderr("Checking") as progress:
+        result = check(grid, meters, model=model, method=method, progress=progress, **options)
+        result.save(out)
+    publish(document := result.to_dict())
+    print_findings(document)
+    say(f"Report: {out / 'report.html'}")
+    if fail_on_findings:
+        exit_on(
+            found=any(finding["probability"] >= fail_probability for finding in document["findings"]),
+            unchecked=not all(area["checked"] for area in document["areas"]),
+        )
 
 
 def print_findings(document: dict[str, Any]) -> None:
-    from rich.console import Console
-    from rich.table import Column, Table
-    from rich.text import Text
-
     from gridlens.report.page import percent
 
-    console, findings = Console(markup=False, highlight=False, emoji=False), document["findings"]
-    table = Table(Column("Sure", justify="right"), "Kind", "Element", "What to do", box=None, pad_edge=False)
-    for finding in findings[:_MOST_ROWS]:
-        table.add_row(percent(finding["probability"]), *(Text(finding[key]) for key in ("kind", "element", "summary")))
-    console.print(table if findings else "No findings.")
+    if findings := document["findings"]:
+        rows = (
+            (percent(row["probability"]), row["kind"], row["element"], row["summary"]) for row in findings[:_MOST_ROWS]
+        )
+        say_table(("Sure", "Kind", "Element", "What to do"), rows, right=["Sure"])
+    else:
+        say("No findings.")
     if len(findings) > _MOST_ROWS:
-        console.print(f"{len(findings) - _MOST_ROWS} more are in findings.csv.")
+        say(f"{len(findings) - _MOST_ROWS} more are in findings.csv.")
     reroutes, resistances = (percent(document["coverage"][f"{kind}_visibility"]) for kind in ("reroute", "impedance"))
-    console.print(f"These readings would show {reroutes} of short reroutes and {resistances} of tripled resistances.")
+    say(f"These readings would show {reroutes} of short reroutes and {resistances} of tripled resistances.")
     for area in document["areas"]:
         if not area["checked"]:
-            console.print(f"Not checked: the area of {', '.join(area['busbars'])}. {area['reason']}")
-    for note in document["notes"]:
-        console.print(f"Note: {note}", style="dim")
+            say(f"Not checked: the area of {', '.join(area['busbars'])}. {area['reason']}")
+    say(*(f"Note: {note}" for note in document["notes"]))

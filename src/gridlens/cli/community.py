@@ -3,12 +3,16 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import typer
 from typer import Argument, Option
 
-from gridlens.cli.app import app, progress_on_stderr, simulate
+from gridlens.cli.app import Commands, app, examples, simulate
+from gridlens.cli.status import FailOnAlarms, exit_on
+from gridlens.cli.terminal import progress_on_stderr, publish, say, say_table
 
-community = typer.Typer(help="Watch homes with PV and batteries for failing parts.", no_args_is_help=True)
+_FIT = "community fit history.csv --config community.toml --out model"
+_MONITOR = "community monitor model live.csv --out results"
+
+community = Commands("Watch homes with PV and batteries for failing parts.", epilog=examples(_FIT, _MONITOR))
 app.add_typer(community, name="community")
 
 Model = Annotated[Path, Argument(help="A model from `gridlens community fit`.")]
@@ -17,7 +21,7 @@ Config = Annotated[Path | None, Option(help="community.toml, which names each ho
 Home = Annotated[str, Option(help="The home's name.")]
 
 
-@community.command()
+@community.command(epilog=examples(_FIT))
 def fit(
     history: Annotated[Path, Argument(help="Healthy telemetry, 60 days or more: CSV, Parquet or xlsx.")],
     out: ModelOut,
@@ -32,22 +36,30 @@ def fit(
     _save(model, out)
 
 
-@community.command()
+@community.command(epilog=examples(_MONITOR, f"{_MONITOR} -q --fail-on-alarms"))
 def monitor(
     model: Model,
     live: Annotated[Path, Argument(help="The telemetry to check, with the history's columns.")],
     out: Annotated[Path, Option(help="The folder for alarms.json and report.html.")],
+    fail_on_alarms: FailOnAlarms = False,
 ) -> None:
     """Raise alarms that name the failing home and part."""
     from gridlens.api.community import load_community
 
-    result = load_community(model).monitor(live)
-    result.save(out)
-    print_alarms(result.to_dict())
-    typer.echo(f"Report: {out / 'report.html'}")
+    with progress_on_stderr("Monitoring"):
+        result = load_community(model).monitor(live)
+        result.save(out)
+    publish(document := result.to_dict())
+    print_alarms(document)
+    say(f"Report: {out / 'report.html'}")
+    if fail_on_alarms:
+        exit_on(
+            found=any(alarm["kind"] != "change" and not alarm["cleared"] for alarm in document["alarms"]),
+            unchecked=not any(check["state"] == "watching" for check in document["checks"]),
+        )
 
 
-@community.command()
+@community.command(epilog=examples("community accept model since.csv --system B --component pv --out revised"))
 def accept(
     model: Model,
     rows: Annotated[Path, Argument(help="A week or more of telemetry since the change.")],
@@ -58,10 +70,12 @@ def accept(
     """Take a harmless change or a repair as the new normal."""
     from gridlens.api.community import load_community
 
-    _save(load_community(model).accept(rows, system, component), out)
+    with progress_on_stderr():
+        revised = load_community(model).accept(rows, system, component)
+    _save(revised, out)
 
 
-@community.command()
+@community.command(epilog=examples("community join model all.csv --config new.toml --system D --out revised"))
 def join(
     model: Model,
     history: Annotated[Path, Argument(help="Healthy telemetry of all homes, the new one included.")],
@@ -72,10 +86,12 @@ def join(
     """Add a home, and keep what was learned about the others."""
     from gridlens.api.community import load_community
 
-    _save(load_community(model).join(system, config, history), out)
+    with progress_on_stderr():
+        revised = load_community(model).join(system, config, history)
+    _save(revised, out)
 
 
-@community.command()
+@community.command(epilog=examples("community leave model --system B --out revised"))
 def leave(model: Model, system: Home, out: ModelOut) -> None:
     """Stop watching a home."""
     from gridlens.api.community import load_community
@@ -83,7 +99,10 @@ def leave(model: Model, system: Home, out: ModelOut) -> None:
     _save(load_community(model).leave(system), out)
 
 
-@simulate.command("community")
+@simulate.command(
+    "community",
+    epilog=examples("simulate community --out homes", "simulate community --homes 5 --fault pv --system B --out homes"),
+)
 def simulate_community(
     out: Annotated[Path, Option(help="The folder for community.toml, the two tables and truth.json.")],
     homes: Annotated[int, Option(min=1)] = 3,
@@ -105,41 +124,38 @@ def simulate_community(
     options = dict(locals())
     from gridlens.api.community_simulation import simulate_community
 
-    typer.echo(f"Wrote {simulate_community(**options)}")
+    with progress_on_stderr():
+        simulate_community(**options)
+    publish({"folder": str(out)})
+    say(f"Wrote {out}")
 
 
 def print_alarms(document: dict[str, Any]) -> None:
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
-    console = Console(markup=False, highlight=False, emoji=False)
-    table = Table("Raised (UTC)", "Kind", "Home", "Part", "What", box=None, pad_edge=False)
-    for alarm in document["alarms"]:
-        summary = alarm["summary"] + (f" (cleared {alarm['cleared'][:10]})" if alarm["cleared"] else "")
-        cells = (
+    rows = [
+        (
             alarm["time"][:16].replace("T", " "),
             alarm["kind"],
             alarm["system"] or "all",
             alarm["component"],
-            summary,
+            alarm["summary"] + (f" (cleared {alarm['cleared'][:10]})" if alarm["cleared"] else ""),
         )
-        table.add_row(*map(Text, cells))
-    if document["systems"]:
-        console.print(table if document["alarms"] else "No alarms.")
+        for alarm in document["alarms"]
+    ]
+    if rows:
+        say_table(("Raised (UTC)", "Kind", "Home", "Part", "What"), rows)
+    elif document["systems"]:
+        say("No alarms.")
     elif path := document["vin"]["hot_path"]:
-        console.print(f"The network changed most along: {' -> '.join(path)}")
+        say(f"The network changed most along: {' -> '.join(path)}")
     if checks := document["checks"]:
         blind = sum(check["state"] != "watching" for check in checks)
-        console.print(
+        say(
             f"{len(checks) - blind} of {len(checks)} checks could look." + bool(blind) * " The report says why not all."
         )
-    for note in document["notes"]:
-        console.print(f"Note: {note}", style="dim")
+    say(*(f"Note: {note}" for note in document["notes"]))
 
 
 def _save(model: Any, out: Path) -> None:
     path = model.save(out)
-    for note in model.notes:
-        typer.echo(f"Note: {note}")
-    typer.echo(f"Model: {path}")
+    publish({"model": str(path), "systems": list(model.config.systems), "notes": model.notes})
+    say(*(f"Note: {note}" for note in model.notes), f"Model: {path}")

@@ -3,15 +3,20 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
 from typer import Argument, Option
 
-from gridlens.cli.app import app, progress_on_stderr
+from gridlens.cli.app import NETWORK_PANEL, app, examples
 from gridlens.cli.options import Columns, Crs, MeterMap, ModelOption, Timezone
+from gridlens.cli.terminal import progress_on_stderr, publish, say
 from gridlens.cli.training import Seed
 
 
-@app.command()
+@app.command(
+    rich_help_panel=NETWORK_PANEL,
+    epilog=examples(
+        "embed grid.json meters.csv --out views", "embed grid.json meters.csv --method pca --layer 1 --out views"
+    ),
+)
 def embed(
     grid: Annotated[Path, Argument(help="The grid model.")],
     meters: Annotated[Path, Argument(help="The meter table.")],
@@ -38,7 +43,7 @@ def embed(
     from gridlens.api.embedding import PERPLEXITY, embed
 
     with progress_on_stderr() as progress:
-        embed(
+        result = embed(
             grid,
             meters,
             model=model,
@@ -55,5 +60,7 @@ def embed(
             columns=columns,
             meter_map=meter_map,
             crs=crs,
-        ).save(out)
-    typer.echo(f"Report: {out / 'report.html'}")
+        )
+        result.save(out)
+    publish(result.to_dict())
+    say(f"Report: {out / 'report.html'}")

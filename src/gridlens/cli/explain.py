@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
 from typer import Argument, Option
 
-from gridlens.cli.app import app, progress_on_stderr
+from gridlens.cli.app import NETWORK_PANEL, app, examples
 from gridlens.cli.options import Columns, Crs, MeterMap, ModelOption, Timezone
+from gridlens.cli.terminal import progress_on_stderr, publish, say, say_table
 from gridlens.cli.training import OwnGrids, Seed
 
 PlusWeight = Annotated[float, Option(min=0, max=1, help="The share of fidelity+ in the characterization.")]
@@ -19,7 +19,12 @@ _METHODS = (
 _MOST_ROWS = 20
 
 
-@app.command()
+@app.command(
+    rich_help_panel=NETWORK_PANEL,
+    epilog=examples(
+        "explain grid.json meters.csv --out why", "explain grid.json meters.csv --bus B24 --method saliency --out why"
+    ),
+)
 def explain(
     grid: Annotated[Path, Argument(help="The grid model.")],
     meters: Annotated[Path, Argument(help="The meter table: time, bus, p_kw and v_volt.")],
@@ -46,11 +51,15 @@ def explain(
     with progress_on_stderr() as progress:
         result = explain_grid(grid, meters, method=method, buses=buses or (), progress=progress, **options)
     result.save(out)
-    _print_explanations(result.to_dict(), result.seconds[0])
-    typer.echo(f"Report: {out / 'report.html'}")
+    publish(document := result.to_dict())
+    _print_explanations(document, result.seconds[0])
+    say(f"Report: {out / 'report.html'}")
 
 
-@app.command()
+@app.command(
+    rich_help_panel=NETWORK_PANEL,
+    epilog=examples("evaluate-explainers --method saliency --method attention --cases 20"),
+)
 def evaluate_explainers(
     model: ModelOption = None,
     methods: Annotated[
@@ -70,13 +79,14 @@ def evaluate_explainers(
     options: dict[str, Any] = {"cases": cases, "plus_weight": plus_weight, "seed": seed, "out": out}
     with progress_on_stderr() as progress:
         result = evaluate_explainers(model, methods=methods or (), grids=grids or (), progress=progress, **options)
+    publish(result)
     rows = [
         [name, *(f"{by[key]['characterization']:.2f}" if by[key] else "" for key in GROUPS), f"{by['ms_per_bus']:.2f}"]
         for name, by in result["methods"].items()
     ]
-    _print_table(["Characterization", *GROUPS, "ms/bus"], rows)
+    say_table(["Characterization", *GROUPS, "ms/bus"], rows)
     counts = [[name, str(count), CATEGORIES[name]] for name, count in result["categories"].items()]
-    _print_table(["Mistake", "Buses", f"By {result['categories_by']}"], counts)
+    say_table(["Mistake", "Buses", f"By {result['categories_by']}"], counts)
 
 
 def _print_explanations(document: dict[str, Any], seconds: float) -> None:
@@ -84,9 +94,9 @@ def _print_explanations(document: dict[str, Any], seconds: float) -> None:
 
     entries = document["explanations"]
     for area in document["areas_not_checked"]:
-        typer.echo(f"Not checked: the area of {', '.join(area['busbars'])}. {area['reason']}")
+        say(f"Not checked: the area of {', '.join(area['busbars'])}. {area['reason']}")
     if not entries:
-        typer.echo("The network flags no bus. Name one with --bus to see why it passes.")
+        say("The network flags no bus. Name one with --bus to see why it passes.")
         return
     rows = [
         [
@@ -98,19 +108,8 @@ def _print_explanations(document: dict[str, Any], seconds: float) -> None:
         ]
         for entry in entries[:_MOST_ROWS]
     ]
-    _print_table(["Bus", "Network", "Top line", "Buses that matter", "Caution"], rows)
+    say_table(["Bus", "Network", "Top line", "Buses that matter", "Caution"], rows)
     if len(entries) > _MOST_ROWS:
-        typer.echo(f"{len(entries) - _MOST_ROWS} more are in explanations.json.")
+        say(f"{len(entries) - _MOST_ROWS} more are in explanations.json.")
     own, control = (document[key]["characterization"] for key in ("overall", "random_control"))
-    typer.echo(f"Characterization {own:.2f}, against {control:.2f} for random masks, in {seconds:.2f} CPU seconds.")
-
-
-def _print_table(headers: list[str], rows: list[list[str]]) -> None:
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
-    table = Table(*headers, box=None, pad_edge=False)
-    for row in rows:
-        table.add_row(*map(Text, row))
-    Console(highlight=False, emoji=False).print(table)
+    say(f"Characterization {own:.2f}, against {control:.2f} for random masks, in {seconds:.2f} CPU seconds.")

@@ -1,17 +1,19 @@
 """`gridlens inspect`."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from gridlens.cli.app import app
+from gridlens.cli.app import app, examples
+from gridlens.cli.terminal import progress_on_stderr, publish, say
 from gridlens.errors import InputError
 
 _DAYS_SHOWN = 14
 
 
-@app.command()
+@app.command(epilog=examples("inspect grid.json", "inspect export.csv --timezone Europe/Berlin --out columns.toml"))
 def inspect(
     file: Annotated[Path, typer.Argument(help="A table of readings, a folder of them, or a grid.")],
     columns: Annotated[Path | None, typer.Option(help="Read by this columns file instead of drafting one.")] = None,
@@ -24,23 +26,25 @@ def inspect(
     """Show how a file is read, and draft the mapping for --columns."""
     from gridlens.api.inspect import inspect as inspect_file
 
-    found = inspect_file(file, columns=columns, timezone=timezone, crs=crs)
-    print(found.source)
+    with progress_on_stderr("Reading"):
+        found = inspect_file(file, columns=columns, timezone=timezone, crs=crs)
+    publish(asdict(found))
+    say(found.source)
     for label, fact in found.facts.items():
-        print(f"  {label:<18} {fact}")
+        say(f"  {label:<18} {fact}")
     if found.daily_kwh:
-        print("\nNet consumption of all meters")
+        say("\nNet consumption of all meters")
         for day, kwh in list(found.daily_kwh.items())[:_DAYS_SHOWN]:
-            print(f"  {day} {kwh:>14,.3f} kWh")
+            say(f"  {day} {kwh:>14,.3f} kWh")
         if len(found.daily_kwh) > _DAYS_SHOWN:
-            print(f"  {f'{len(found.daily_kwh)} days':<10} {sum(found.daily_kwh.values()):>14,.3f} kWh")
+            say(f"  {f'{len(found.daily_kwh)} days':<10} {sum(found.daily_kwh.values()):>14,.3f} kWh")
     if found.notes:
-        print("\nNotes", *found.notes, sep="\n  ")
+        say("\nNotes", *(f"  {note}" for note in found.notes))
     if found.columns.keys() - {"timezone"} and not columns:
-        print("\n# A draft for --columns, guessed from the headers. Check it: consumption must be positive.")
-        print(found.columns_toml, end="")
+        say("\n# A draft for --columns, guessed from the headers. Check it: consumption must be positive.")
+        say(found.columns_toml.removesuffix("\n"))
     if found.open_units:
-        print(f'# The file states no unit for {" and ".join(found.open_units)}. Replace "?", as with "kW" or "kWh".')
+        say(f'# The file states no unit for {" and ".join(found.open_units)}. Replace "?", as with "kW" or "kWh".')
     if out:
         found.save_columns(out)
     if found.problems:

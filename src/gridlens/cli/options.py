@@ -1,7 +1,7 @@
 """The options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Option
 
@@ -10,3 +10,4 @@ Timezone = Annotated[str | None, Option(help="That of times with no offset, such
 Columns = Annotated[Path | None, Option(help="A TOML file that maps other headers and units.")]
 MeterMap = Annotated[Path | None, Option(help="A table that links meter ids to loads.")]
 Crs = Annotated[str | None, Option(help="The grid's coordinate system, such as EPSG:25832.")]
+Method = Annotated[Literal["both", "physics", "network"], Option(help="What judges the model.")]

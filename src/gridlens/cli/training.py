@@ -4,11 +4,11 @@ import json
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import typer
 from typer import Option
 
-from gridlens.cli.app import app, progress_on_stderr, simulate
+from gridlens.cli.app import NETWORK_PANEL, app, examples, simulate
 from gridlens.cli.options import ModelOption
+from gridlens.cli.terminal import progress_on_stderr, publish, say, say_table
 
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")]
 OwnGrids = Annotated[
@@ -20,7 +20,10 @@ def _explaining(text: str) -> Any:
     return Option(help=text, rich_help_panel="Training for explainability")
 
 
-@app.command()
+@app.command(
+    rich_help_panel=NETWORK_PANEL,
+    epilog=examples("train --out network", "train --grid north.json --grid south.json --cases 500 --out network"),
+)
 def train(
     out: Annotated[Path, Option(help="The folder for the samples, the checkpoint and model.safetensors.")],
     preset: Annotated[
@@ -71,11 +74,15 @@ def train(
             progress=progress,
         )
     best = min(model.card["history"], key=lambda row: row["validation_loss"])
-    typer.echo(f"Kept epoch {best['epoch']}: bus F1 {best['validation_f1']:.3f} on validation grids.")
-    typer.echo(f"Model: {out / 'model.safetensors'}")
+    publish({"model": str(out / "model.safetensors"), "card": model.card})
+    say(f"Kept epoch {best['epoch']}: bus F1 {best['validation_f1']:.3f} on validation grids.")
+    say(f"Model: {out / 'model.safetensors'}")
 
 
-@app.command()
+@app.command(
+    rich_help_panel=NETWORK_PANEL,
+    epilog=examples("evaluate --cases 20", "evaluate --model network/model.safetensors --setting faint"),
+)
 def evaluate(
     model: ModelOption = None,
     settings: Annotated[
@@ -87,23 +94,25 @@ def evaluate(
     out: Annotated[Path | None, Option(help="A folder for evaluation.json.")] = None,
 ) -> None:
     """Score the network alone, physics alone and both, on grids that were not trained on."""
-    from rich.console import Console
-    from rich.table import Table
-
     from gridlens.api.training import evaluate_network
 
     with progress_on_stderr() as progress:
         result = evaluate_network(
             model, settings=settings, cases=cases, seed=seed, grids=grids or (), out=out, progress=progress
         )
+    publish(result)
     for setting, by_method in result["settings"].items():
-        table = Table(setting, *by_method, box=None, pad_edge=False)
-        for name in by_method["both"]:
-            table.add_row(name, *(f"{figures[name]:.3g}" for figures in by_method.values()))
-        Console().print(table, "")
+        rows = ((name, *(f"{figures[name]:.3g}" for figures in by_method.values())) for name in by_method["both"])
+        say_table((setting, *by_method), rows)
+        say("")
 
 
-@simulate.command("grid")
+@simulate.command(
+    "grid",
+    epilog=examples(
+        "simulate grid --out area", "simulate grid --buses 300 --reroutes 3 --metered-share 0.6 --out area"
+    ),
+)
 def simulate_grid(
     out: Annotated[Path, Option(help="The folder for the grid, its readings and the truth.")],
     osm: Annotated[Path | None, Option(help="An OpenStreetMap extract: lay the cables along its streets.")] = None,
@@ -120,21 +129,23 @@ def simulate_grid(
     """Generate a street grid with planted errors, and its meter readings."""
     from gridlens.api.grid_simulation import simulate_grid
 
-    simulate_grid(
-        out,
-        osm=osm,
-        buses=buses,
-        year=year,
-        days=days,
-        reroutes=reroutes,
-        wrong_impedances=wrong_impedances,
-        noise_volt=noise_volt,
-        metered_share=metered_share,
-        snapshot=snapshot,
-        seed=seed,
-    )
+    with progress_on_stderr():
+        simulate_grid(
+            out,
+            osm=osm,
+            buses=buses,
+            year=year,
+            days=days,
+            reroutes=reroutes,
+            wrong_impedances=wrong_impedances,
+            noise_volt=noise_volt,
+            metered_share=metered_share,
+            snapshot=snapshot,
+            seed=seed,
+        )
     statistics = json.loads((out / "statistics.json").read_text(encoding="utf-8"))
+    publish({"folder": str(out), "statistics": statistics})
     shape = "{buses} buses, {lines} lines, mean degree {mean_degree}, diameter {diameter}, mean path {mean_path}."
     on_map = " {buildings_connected} of {buildings_on_map} buildings are connected. {attribution}."
-    typer.echo((shape + on_map if osm else shape).format(**statistics))
-    typer.echo(f"Wrote grid.json, meters.parquet, truth.json and statistics.json to {out}")
+    say((shape + on_map if osm else shape).format(**statistics))
+    say(f"Wrote grid.json, meters.parquet, truth.json and statistics.json to {out}")

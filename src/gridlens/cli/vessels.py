@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
 from typer import Option
 
-from gridlens.cli.app import simulate
+from gridlens.cli.app import examples, simulate
+from gridlens.cli.terminal import publish, say
 
 
-@simulate.command()
+@simulate.command(epilog=examples("simulate vessels --clog 0.3 --out vessels"))
 def vessels(
     out: Annotated[Path, Option(help="The folder for community.toml, the two tables and truth.json.")],
     history_rows: Annotated[int, Option(min=1, help="Healthy readings, one a minute.")] = 5000,
@@ -20,4 +20,6 @@ def vessels(
     """Generate two vessels joined by a pipe that clogs: an example that is not about energy."""
     from gridlens.api.vessels import simulate_vessels
 
-    typer.echo(f"Wrote {simulate_vessels(out, history_rows=history_rows, live_rows=live_rows, clog=clog, seed=seed)}")
+    simulate_vessels(out, history_rows=history_rows, live_rows=live_rows, clog=clog, seed=seed)
+    publish({"folder": str(out)})
+    say(f"Wrote {out}")
