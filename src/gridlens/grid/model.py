@@ -65,7 +65,7 @@ class Buses(Table):
 
 @dataclass(frozen=True, eq=False)
 class Lines(Table):
-    """Per-km values are those of all parallel systems together. Zero-sequence values are NaN where unknown."""
+    """Values are those of all parallel systems together. Zero-sequence values and ratings are NaN where unknown."""
 
     from_bus: Ints
     to_bus: Ints
@@ -75,6 +75,7 @@ class Lines(Table):
     c_nf_per_km: Floats
     r0_ohm_per_km: Floats
     x0_ohm_per_km: Floats
+    rating_a: Floats
     in_service: Flags
 
 

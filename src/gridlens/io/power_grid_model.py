@@ -126,6 +126,7 @@ def _add_branch(draft: Draft, component: str, key: str, element: Row, common: Ro
         pairs = [[max(one, other) + min(one, other) for other in wires] for one in wires]
         matrix = np.array([[complex(value(f"r_{pair}"), value(f"x_{pair}")) for pair in row] for row in pairs])
         z_ohm, z0_ohm = sequence_values(matrix, np.arange(len(wires)) == 3)
+    common["rating_a"] = value("i_n")
     draft.add_line(
         key, z_ohm, z0_ohm, 1e9 * value("c1"), value("length_km"), from_bus=ends["from"], to_bus=ends["to"], **common
     )

@@ -96,6 +96,7 @@ class Layout:
                 c_nf_per_km=np.full(len(one), rng.choice([0.0, 260.0, 800.0])),
                 r0_ohm_per_km=unknown,
                 x0_ohm_per_km=unknown,
+                rating_a=np.round(110 * r_ohm_per_km**-0.58),  # about what aluminium cables carry in the ground
                 in_service=np.ones(len(one), bool),
             ),
             transformers=_transformer(len(houses), rated_kv),

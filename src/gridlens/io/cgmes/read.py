@@ -171,8 +171,19 @@ class _Equipment:
                     in_service=_in_service(line, []),
                     terminals=terminals,
                     km_per_unit=km_per_unit,
+                    rating_a=self._rating_a(terminals),
                 )
                 self._open_ends("line", line, terminals)
+
+    def _rating_a(self, terminals: list[Object]) -> float:
+        """The lowest current limit at either end: the others hold for a short time only."""
+        limits = [
+            limit.number("CurrentLimit.value", "CurrentLimit.normalValue")
+            for terminal in terminals
+            for limit_set in self.model.referring("OperationalLimitSet.Terminal", terminal)
+            for limit in self.model.referring("OperationalLimit.OperationalLimitSet", limit_set)
+        ]
+        return min((float(limit) for limit in limits if limit > 0), default=np.nan)
 
     def _transformer(self, unit: Object) -> None:
         ends = self.model.referring("PowerTransformerEnd.PowerTransformer", unit, "PowerTransformerEnd.ratedU")[::-1]

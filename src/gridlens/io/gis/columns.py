@@ -32,6 +32,7 @@ NUMBERS: dict[str, dict[str, float]] = {
         f"{p}_per_km": dict.fromkeys((f"{p}_per_km", f"{p}/km", f"{p}_km", f"{p}_per_km"[:10]), 1.0)
         for p in ("r_ohm", "x_ohm", "r0_ohm", "x0_ohm", "c_nf")
     },
+    "rating_a": {"rating_a": 1.0, "max_i_a": 1.0, "max_i_ka": 1e3},
     "sn_kva": {"sn_kva": 1.0, "kva": 1.0, "sn_mva": 1e3},
     "p_kw": {"p_kw": 1.0, "p_mw": 1e3},
     **{

@@ -19,9 +19,10 @@ from gridlens.io.gridfile import GridFile
 SNAP_M = 0.5
 
 _PER_KM = ("r_ohm_per_km", "x_ohm_per_km", "c_nf_per_km", "r0_ohm_per_km", "x0_ohm_per_km")
+_OF_TYPE = (*_PER_KM, "rating_a")
 _COLUMNS = {
     "bus": ("vn_kv", "x_m", "y_m", "in_service"),
-    "line": ("from_bus", "to_bus", "length_km", *_PER_KM, "r_ohm", "x_ohm", "type", "parallel", "in_service"),
+    "line": ("from_bus", "to_bus", "length_km", *_OF_TYPE, "r_ohm", "x_ohm", "type", "parallel", "in_service"),
     "transformer": (
         "hv_bus",
         "lv_bus",
@@ -37,7 +38,7 @@ _COLUMNS = {
     "customer": ("bus", "phases", "p_kw", "in_service"),
     "switch": ("bus", "line", "from_bus", "to_bus", "closed"),
     "source": ("bus", "vm_pu", "in_service"),
-    "line_type": ("type", *_PER_KM),
+    "line_type": ("type", *_OF_TYPE),
 }
 _PLACED = {
     "line": {"from_bus": 0, "to_bus": -1},
@@ -157,7 +158,7 @@ def _add_line(draft: Draft, line: Row, types: Mapping[str, Row]) -> None:
         line["x_ohm_per_km"] = _USUAL_X_OHM_PER_KM
         draft.note(f"Where a line has no reactance, {_USUAL_X_OHM_PER_KM} ohm per km was assumed", line["name"])
     parallel = np.float64(line.get("parallel", 1))
-    together = {c: line[c] * parallel if c == "c_nf_per_km" else line[c] / parallel for c in _PER_KM if c in line}
+    together = {c: line[c] / parallel if "ohm" in c else line[c] * parallel for c in _OF_TYPE if c in line}
     draft.add("line", line["name"], **line | together)
 
 

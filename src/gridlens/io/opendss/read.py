@@ -134,6 +134,8 @@ class _Circuit:
             self.draft.note("Lengths with no unit were taken as km", common["name"])
         km_per_unit = _KM_PER_UNIT[unit] or 1.0
         common |= {"matrices": matrices, "km_per_unit": km_per_unit, "single_phase": np.count_nonzero(~neutral) == 1}
+        if lines.NormAmps() != 400:  # OpenDSS's default, which says nothing about the cable
+            common["rating_a"] = lines.NormAmps()
         self.draft.add_line(
             key,
             z_ohm,

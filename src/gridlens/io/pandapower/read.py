@@ -77,6 +77,7 @@ def _lines(table: Elements) -> Lines:
         c_nf_per_km=table.numbers("c_nf_per_km", default=0) * parallel,
         r0_ohm_per_km=np.where(unknown, np.nan, r0) / parallel,
         x0_ohm_per_km=np.where(unknown, np.nan, x0) / parallel,
+        rating_a=1000 * table.numbers("max_i_ka") * table.numbers("df", default=1) * parallel,
         in_service=table.in_service,
     )
 

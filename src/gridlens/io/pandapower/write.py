@@ -20,7 +20,7 @@ _LEAST_TAP_RANGE = 2
 def to_pandapower_json(grid: Grid) -> str:
     """A file that pandapower 3 opens and solves, with each element's row as its index and coordinates in metres.
 
-    What pandapower needs and a `Grid` lacks, such as ampacity, gets a usual value.
+    What pandapower needs and a `Grid` lacks, such as an unknown rating, gets a usual value.
     """
     buses, lines, switches, sources = grid.buses, grid.lines, grid.switches, grid.sources
     points = [
@@ -30,11 +30,11 @@ def to_pandapower_json(grid: Grid) -> str:
     tables = {
         "bus": _table(buses.name, vn_kv=buses.vn_kv, type="b", zone=None, in_service=buses.in_service, geo=points),
         "line": _table(
-            **vars(lines),
+            **{column: values for column, values in vars(lines).items() if column != "rating_a"},
             std_type=None,
             g_us_per_km=0.0,
             c0_nf_per_km=lines.c_nf_per_km,
-            max_i_ka=_AMPACITY_KA,
+            max_i_ka=np.where(lines.rating_a > 0, lines.rating_a / 1000, _AMPACITY_KA),
             df=1.0,
             parallel=1,
             type=None,
