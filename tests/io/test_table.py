@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from openpyxl import Workbook
 
 from gridlens.errors import InputError
-from gridlens.io import sheets
 from gridlens.io.series import read_series
+from gridlens.io.sheets import delimited
 from gridlens.io.spreadsheet import to_csv
 from gridlens.io.table import read_table
 
@@ -191,7 +191,7 @@ def test_a_wrong_zone_is_refused():
 
 
 def test_limits_hold_for_unpacked_size_and_cells(tmp_path, monkeypatch):
-    monkeypatch.setattr(sheets, "MAX_BYTES", 2**20)
+    monkeypatch.setattr(delimited, "MAX_BYTES", 2**20)
     with pytest.raises(InputError, match="limit of 1 MiB once unpacked"):
         read_table(written(tmp_path, gzip.compress(b"1,2\n" * 2**20), "large.csv.gz"))
     with pytest.raises(InputError, match="limit of 5,000 columns"):

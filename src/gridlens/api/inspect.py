@@ -11,7 +11,7 @@ import pandas as pd
 
 from gridlens.errors import InputError, Problem
 from gridlens.grid.topology import find_areas
-from gridlens.io.files import counted, listing, read_toml
+from gridlens.io.files import read_toml
 from gridlens.io.folder import tables_in
 from gridlens.io.grids import is_grid, read_grid
 from gridlens.io.meters.blocks import Finder
@@ -22,6 +22,7 @@ from gridlens.io.meters.measure import Measured, measure
 from gridlens.io.output import PathArg, write_files
 from gridlens.io.table import TableSource, read_table
 from gridlens.io.times import parse_zone
+from gridlens.io.wording import counted, listing
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,7 @@ import numpy as np
 
 from gridlens.errors import InputError, Problem, import_extra
 from gridlens.grid.model import Floats, Lines
-from gridlens.io.files import quoted
+from gridlens.io.wording import quoted
 
 _METRES_PER_DEGREE = 111_195.0
 _MOST_STRETCH = 50.0

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.cluster.hierarchy import DisjointSet
 
 from gridlens.errors import Problem
 from gridlens.grid.edits import Edit, edited
@@ -23,9 +22,10 @@ from gridlens.grid.model import (
     Switches,
     Transformers,
 )
-from gridlens.io.files import listing, unique_name
 from gridlens.io.gridfile import GridFile, Repairs, grid_file
+from gridlens.io.mistakes import parts
 from gridlens.io.pandapower.write import to_pandapower_json
+from gridlens.io.wording import listing, unique_name
 
 Row = dict[str, Any]
 
@@ -100,14 +100,14 @@ class Draft:
     def refuse(self, kind: str, name: str, message: str, remedy: str = "Correct it in the model") -> None:
         self._problems[kind, message, remedy].append(name)
 
-    def zones(self) -> DisjointSet:
-        """The buses that lines and switches tie together, whether open or closed."""
-        zones = DisjointSet(row["key"] for row in self.rows["bus"])
+    def zones(self) -> dict[str, int]:
+        """For each bus, a label that it shares with those that lines and switches tie it to, open or closed."""
+        row_of = {row["key"]: i for i, row in enumerate(self.rows["bus"])}
         ties = [(row["from_bus"], row["to_bus"]) for row in self.rows["line"]]
-        for one, other in ties + [(row["bus"], row["element"]) for row in self.rows["switch"] if row["kind"] == "bus"]:
-            if one in zones and other in zones:
-                zones.merge(one, other)
-        return zones
+        ties += [(row["bus"], row["element"]) for row in self.rows["switch"] if row["kind"] == "bus"]
+        ends = np.array([[row_of.get(bus, -1) for bus in tie] for tie in ties], np.int64).reshape(-1, 2).T
+        label = parts(ends, len(self.rows["bus"]))
+        return {key: int(label[row]) for key, row in row_of.items()}
 
     def finish(self, inputs: Iterable[Path], own_repairs: Repairs, crs: str | None) -> GridFile:
         """Raises all mistakes at once. `own_repairs` writes edits in the format that is being read."""

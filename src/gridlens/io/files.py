@@ -1,19 +1,22 @@
-"""Opening the user's files, within limits, and wording what is wrong with them."""
+"""Opening the user's files, within limits."""
 
+import codecs
 import gzip
 import json
 import tomllib
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, SupportsInt
+from typing import Any
 
 from charset_normalizer import from_bytes
 
 from gridlens.errors import InputError, Problem
+from gridlens.io.wording import counted, listing, quoted  # noqa: F401
 
 MAX_GRID_BYTES = 2**28
 MAX_TOML_BYTES = 2**20
+BLOCK_BYTES = 2**23
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
@@ -36,33 +39,35 @@ def checked_size(path: Path, limit_bytes: int) -> int:
 
 def read_bytes(path: Path, limit_bytes: int) -> bytes:
     """The content of a file, unpacked if its name ends in .gz."""
-    size = checked_size(path, limit_bytes)
-    try:
-        if path.suffix.lower() != ".gz":
-            with path.open("rb") as file:
-                return file.read(size)
-        blocks = []
-        with gzip.open(path) as packed:
-            while block := packed.read(2**20):
-                blocks.append(block)
-                if len(blocks) > limit_bytes >> 20:
-                    raise too_large(str(path), f"{limit_bytes >> 20} MiB once unpacked")
-        return b"".join(blocks)
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise damaged(str(path), "gzip", error) from error
-    except OSError as error:
-        raise _unreadable(path, error) from error
+    return b"".join(_blocks(path, limit_bytes))
 
 
 def read_text(path: Path, limit_bytes: int) -> str:
     """The text of a file in UTF-8, UTF-16 or Windows-1252."""
-    # With almost no sample to guess a language from, validity decides, and valid UTF-8 is never misread.
-    match = from_bytes(
-        read_bytes(path, limit_bytes), steps=1, chunk_size=1, cp_isolation=_ENCODINGS, preemptive_behaviour=False
-    ).best()
-    if match is None or "\0" in str(match):
-        raise InputError(Problem(str(path), "this is not text in a known encoding", "Save it as UTF-8"))
-    return str(match).removeprefix("\ufeff")
+    return b"".join(utf8_blocks(path, limit_bytes)).decode()
+
+
+def utf8_blocks(path: Path, limit_bytes: int) -> Iterator[bytes]:
+    """That text in pieces, as UTF-8. The first piece that is not plain ASCII tells the encoding."""
+    refusal, decoder = InputError(Problem(str(path), "this is not text in a known encoding", "Save it as UTF-8")), None
+    try:
+        for block in _blocks(path, limit_bytes):
+            if decoder is None and block.isascii() and b"\0" not in block:
+                yield block
+                continue
+            if decoder is None:
+                # With almost no sample to guess a language from, validity decides, and valid UTF-8 is never misread.
+                found = from_bytes(block, steps=1, chunk_size=1, cp_isolation=_ENCODINGS, preemptive_behaviour=False)
+                if (match := found.best()) is None:
+                    raise refusal
+                decoder = codecs.getincrementaldecoder(match.encoding.replace("utf_8", "utf_8_sig"))()
+            if "\0" in (text := decoder.decode(block)):
+                raise refusal
+            yield text.encode()
+        if decoder:
+            decoder.decode(b"", final=True)
+    except UnicodeError as error:
+        raise refusal from error
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -99,37 +104,22 @@ def damaged(source: str, kind: str, error: Exception) -> InputError:
     return InputError(Problem(source, f"this is not {kind}, or it is damaged ({detail})", "Export or copy it again"))
 
 
-def quoted(value: object) -> str:
-    """A cell as a message shows it: short, and with control characters spelled out."""
-    text = str(value)
-    return repr(text if len(text) <= 40 else text[:37] + "...")
-
-
-def listing(names: Iterable[object], at_most: int = 6) -> str:
-    """
-    >>> listing("abcd", at_most=2)
-    "'a', 'b' and 2 more"
-    """
-    names = list(names)
-    shown = ", ".join(map(quoted, names[:at_most]))
-    return f"{shown} and {len(names) - at_most:,} more" if len(names) > at_most else shown
-
-
-def counted(count: SupportsInt, noun: str) -> str:
-    """
-    >>> counted(1, "row"), counted(1200, "bus")
-    ('1 row', '1,200 buses')
-    """
-    count = int(count)
-    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith(('s', 'ch')) else 's'}"
-
-
-def unique_name(name: str, kind: str, taken: set[str]) -> str:
-    """Take the name, with the kind of element in front of it if it is not free."""
-    while name in taken:
-        name = f"{kind} {name}"
-    taken.add(name)
-    return name
+def _blocks(path: Path, limit_bytes: int) -> Iterator[bytes]:
+    checked_size(path, limit_bytes)
+    total = 0
+    try:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            while block := file.read(BLOCK_BYTES):
+                # A block that ends inside a character would fit no encoding.
+                for _ in range(32):
+                    block += file.read(2) if block[-1] > 127 else b""
+                if (total := total + len(block)) > limit_bytes:
+                    raise too_large(str(path), f"{limit_bytes >> 20} MiB once unpacked")
+                yield block
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise damaged(str(path), "gzip", error) from error
+    except OSError as error:
+        raise _unreadable(path, error) from error
 
 
 def _unreadable(path: Path, error: OSError) -> InputError:

@@ -7,9 +7,10 @@ from os import PathLike
 from pathlib import Path
 
 from gridlens.errors import InputError, Problem
-from gridlens.io.files import counted, too_large
+from gridlens.io.files import too_large
 from gridlens.io.sheets import TABLE_SUFFIXES
 from gridlens.io.table import TableSource
+from gridlens.io.wording import counted
 
 MAX_FILES = 50_000
 

@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from gridlens.errors import InputError, Problem
-from gridlens.grid.model import Flags, Floats, Ints
-from gridlens.io.files import counted, quoted
+from gridlens.grid.model import Flags, Floats
+from gridlens.io.cells import Codes, recoded
+from gridlens.io.sheets import release_memory
 from gridlens.io.table import Table
 from gridlens.io.times import Instants, Times
+from gridlens.io.wording import counted, quoted
 
 MAX_JOINED_CELLS = 50_000_000
 
@@ -68,27 +70,28 @@ class Join:
     where they agree or fill each other's gaps, and refused with `remedy` where they contradict each other.
     """
 
-    def __init__(self, table: Table, instants: Instants, series: Ints, series_count: int, remedy: str) -> None:
+    def __init__(self, table: Table, instants: Instants, series: Codes, series_count: int, remedy: str) -> None:
         self._table, self._remedy = table, remedy
+        release_memory(len(table))
         usable = (series >= 0) & (instants.code >= 0)
         if not usable.any():
             raise InputError(Problem(table.source, "no row has a usable time", "Fill in the column of times"))
-        self._rows = slice(None) if usable.all() else np.flatnonzero(usable)
+        self._rows = slice(None) if usable.all() else usable
         code = instants.code[self._rows]
         used = np.zeros(len(instants.time), bool)
         used[code] = True
         self.time = instants.time[used]
         self._shape = (series_count, len(self.time))
         _check_size(table.source, *self._shape)
-        self._cell = series[self._rows] * len(self.time) + (code if used.all() else np.cumsum(used)[code] - 1)
+        self._cell = series[self._rows] * len(self.time) + recoded(code, np.cumsum(used) - 1)
         taken = np.zeros(series_count * len(self.time), bool)
         taken[self._cell] = True
         self._repeats = len(self._cell) - np.count_nonzero(taken)
         if self._repeats:
             table.notes.append(f"Merged {counted(self._repeats, 'repeated row')}.")
 
-    def matrix(self, header: str) -> Floats:
-        cell, values = self._cell, self._table.numbers(header)[self._rows]
+    def matrix(self, header: str, unit: str = "") -> Floats:
+        cell, values = self._cell, self._table.numbers(header, unit)[self._rows]
         joined = np.full(self._shape[0] * self._shape[1], np.nan)
         if not self._repeats:
             joined[cell] = values

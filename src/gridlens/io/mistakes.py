@@ -9,8 +9,8 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from gridlens.errors import InputError, Problem
-from gridlens.grid.model import LOW_VOLTAGE_KV, Flags, Grid, Table
-from gridlens.io.files import counted, listing
+from gridlens.grid.model import LOW_VOLTAGE_KV, Flags, Grid, Ints, Table
+from gridlens.io.wording import counted, listing
 
 _LONGEST_LV_LINE_KM = 20.0
 _MOST_LV_LINE_OHM = 100.0
@@ -57,6 +57,12 @@ def checked(grid: Grid, source: str, problems: Sequence[Problem]) -> tuple[Grid,
         notes.append(f"A line with both ends on one bus was left out ({listing(grid.lines.name[loop])}).")
         grid = replace(grid, lines=replace(grid.lines, in_service=grid.lines.in_service & ~loop))
     return replace(grid, **{kind: _harmless(kind, getattr(grid, kind)) for kind in _POSITIVE | _NOT_NEGATIVE}), notes
+
+
+def parts(ends: Ints, bus_count: int) -> Ints:
+    """A label for each bus, shared by those that are tied together. `ends` has two rows, in which -1 ties nothing."""
+    ends = ends[:, (ends >= 0).all(axis=0)]
+    return connected_components(coo_array((np.ones(ends.shape[1]), tuple(ends)), (bus_count,) * 2), directed=False)[1]
 
 
 def _values(grid: Grid) -> Iterator[Mistake]:
@@ -113,8 +119,7 @@ def _unfed(grid: Grid) -> Flags:
     grid = replace(grid, switches=replace(switches, kind=np.where(switches.element < 0, "", switches.kind)))
     live = lines.in_service & grid.closed_at("line", lines.from_bus) & grid.closed_at("line", lines.to_bus)
     ends = np.hstack([[lines.from_bus[live], lines.to_bus[live]], grid.couplers()])
-    ends = ends[:, (ends >= 0).all(axis=0)]
-    part = connected_components(coo_array((np.ones(ends.shape[1]), tuple(ends)), (len(buses),) * 2), directed=False)[1]
+    part = parts(ends, len(buses))
     feeds = units.in_service & grid.closed_at("transformer", units.hv_bus) & grid.closed_at("transformer", units.lv_bus)
     fed = np.append(units.lv_bus[feeds], grid.sources.bus)
     return ~np.isin(part, part[fed[fed >= 0]]) & buses.in_service & (buses.vn_kv <= LOW_VOLTAGE_KV)

@@ -10,7 +10,6 @@ import numpy as np
 from gridlens.errors import InputError, Problem
 from gridlens.grid.model import Floats
 from gridlens.io.cells import header_key
-from gridlens.io.files import listing
 from gridlens.io.folder import is_folder, merged_notes, tables_in
 from gridlens.io.join import Block, Join, common_time, overlay
 from gridlens.io.meters.blocks import Finder
@@ -18,6 +17,8 @@ from gridlens.io.meters.layout import read_layout
 from gridlens.io.meters.measure import measure
 from gridlens.io.table import Table, TableSource, read_table
 from gridlens.io.times import Times
+from gridlens.io.typed_units import unit_of_header
+from gridlens.io.wording import listing
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,6 +101,9 @@ def _blocks(
     instants = table.instants(time, timezone=timezone, day_first=day_first, series=series)
     join = Join(table, instants, series, int(series.max()) + 1, "Keep one row for each time")
     if not _is_long(table):
-        return [Block(table.source, header, [0], join.time, join.matrix(header)) for header in found]
+        return [
+            Block(table.source, header, [0], join.time, join.matrix(header, unit_of_header(header) or "%"))
+            for header in found
+        ]
     values = join.matrix("value")
     return [Block(table.source, header, [0], join.time, values[[row_of[header_key(header)]]]) for header in found]

@@ -11,9 +11,9 @@ row per instant, `gridlens.io.series.read_series` also sorts the rows and merges
 """
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -24,24 +24,16 @@ import pyarrow as pa
 from gridlens.errors import InputError, Problem
 from gridlens.grid.model import Floats, Ints
 from gridlens.io import sheets
-from gridlens.io.cells import (
-    CellError,
-    Column,
-    as_name,
-    decimal_marks,
-    distinct,
-    header_key,
-    parse_names,
-    parse_numbers,
-)
-from gridlens.io.files import counted, listing, quoted
+from gridlens.io.cells import CellError, Codes, Column, as_name, distinct, header_key, parse_names
+from gridlens.io.numbers import decimal_marks, parse_numbers
 from gridlens.io.times import Instants, Times, parse_stamps, parse_zone, to_utc
+from gridlens.io.typed_units import parse_with_units, unit_of_cell, unit_of_header
+from gridlens.io.wording import counted, listing, quoted
 
 TableSource = Any
 """A path or a pandas DataFrame."""
 
 _MOST_SUBHEADERS = 4
-_OTHER_FORMATS = frozenset({".xls", ".xlsb", ".ods", ".zip", ".json", ".pdf", ".pkl", ".pickle", ".h5", ".feather"})
 
 
 class Table:
@@ -69,21 +61,26 @@ class Table:
         return self.headers[self._keys.index(header_key(header))]
 
     def first_cell(self, header: str) -> str:
-        with self._reading(header) as column:
-            return _cell(column, 0)
+        return _cell(self._sheet.columns[self._position(header)], self._in_sheet(0))
 
     def read_subheaders(self) -> None:
-        """Take rows without a number below the header as part of it. They give `units` and headers that are missing."""
+        """Take rows without a number below the header as part of it. They give `units` and headers that are missing.
+
+        Where neither these rows nor the header state a unit, the first cell may.
+        """
         for _ in range(min(_MOST_SUBHEADERS, len(self) - 1)):
-            row = 0 if self._rows is None else int(self._rows[0])
+            row = self._in_sheet(0)
             if any(re.match(r"[-+]?\d", _cell(column, row)) for column in self._sheet.columns):
-                return
+                break
             cells = [_cell(column, row) for column in self._sheet.columns]
             self._rows = (np.arange(len(self)) if self._rows is None else self._rows)[1:]
             self.headers = tuple(header or cell for header, cell in zip(self.headers, cells, strict=True))
             self._keys = [header_key(header) for header in self.headers]
             self.units = {header: cell.strip("[]() ") for header, cell in zip(self.headers, cells, strict=True)}
             self.notes.append("Set aside 1 row of text below the header, the last of which gives the units.")
+        for header, column in zip(self.headers, self._sheet.columns, strict=True):
+            if (unit := unit_of_cell(_cell(column, self._in_sheet(0)))) and not unit_of_header(header):
+                self.units[header] = self.units.get(header) or unit
 
     def require(self, headers: Iterable[str], remedy: str = "Add or rename the column") -> None:
         """Refuse the table, with every missing column at once."""
@@ -93,19 +90,30 @@ class Table:
 
     def place(self, row: int) -> str:
         """Where the user finds a row, such as "line 7"."""
-        return self._sheet.place(int(row if self._rows is None else self._rows[row]))
+        return self.place_later(row)()
 
-    def numbers(self, header: str) -> Floats:
-        """Finite, or NaN where unknown. The array may be read-only."""
-        with self._reading(header) as column:
-            marks = {self._decimal} if self._decimal else decimal_marks(column) or self._marks_of(column)
-            values = parse_numbers(column, next(iter(marks)) if len(marks) == 1 else None)
+    def place_later(self, row: int) -> Callable[[], str]:
+        """Counting lines is slow. This puts it off, and does not keep the cells in memory."""
+        return partial(self._sheet.place, self._in_sheet(row))
+
+    def numbers(self, header: str, unit: str = "") -> Floats:
+        """Finite, or NaN where unknown. The array may be read-only.
+
+        Cells that carry a unit are converted to `unit`, which by default is the header's.
+        """
+        with self._reading(header, as_numbers=True) as column:
+            try:
+                values = parse_numbers(column, self._decimal_of(column))
+            except CellError:
+                if (converted := parse_with_units(column, unit or unit_of_header(header), self._decimal_of)) is None:
+                    raise
+                values = converted
         if (infinite := np.isinf(values)).any():
             self.notes.append(f"Treated {counted(infinite.sum(), 'infinite value')} of {quoted(header)} as unknown.")
             return np.where(infinite, np.nan, values)
         return values
 
-    def names(self, header: str) -> tuple[Ints, list[str]]:
+    def names(self, header: str) -> tuple[Codes, list[str]]:
         """For each row its position in the sorted list of distinct names, or -1 if it is empty; and that list."""
         with self._reading(header) as column:
             return parse_names(column)
@@ -121,7 +129,7 @@ class Table:
         *,
         timezone: str | None = None,
         day_first: bool | None = None,
-        series: Ints | None = None,
+        series: Codes | None = None,
     ) -> Instants:
         """The distinct times, and each row's. Rows with no usable time are counted in `notes`.
 
@@ -141,29 +149,43 @@ class Table:
                 self.zone_assumed = True
                 self.notes.append("Times with no offset were taken as UTC. Give the time zone if they are local.")
                 return instants
-            code, value = distinct(pa.array(to_utc(stamps, zone, series).view(np.int64)))
-        instants = Instants.of(code, value.to_numpy().view("datetime64[us]"))
+            instants = to_utc(stamps, zone, series)
         if unclear := np.count_nonzero(instants.code < 0) - empty:
             self.notes.append(f"Set aside {counted(unclear, 'row')} that may be in either of autumn's repeated hours.")
         return instants
 
-    def _marks_of(self, column: Column) -> set[str]:
+    def _in_sheet(self, row: int) -> int:
+        return int(row if self._rows is None else self._rows[row])
+
+    def _decimal_of(self, column: Column) -> str | None:
         """The rest of the table settles a column of text that proves no decimal mark itself."""
-        return set() if isinstance(column, pa.Array) and pa.types.is_primitive(column.type) else self._all_marks
+        if self._decimal or (isinstance(column, pa.Array) and pa.types.is_primitive(column.type)):
+            return self._decimal
+        marks = decimal_marks(column) or self._all_marks
+        return next(iter(marks)) if len(marks) == 1 else None
 
     @cached_property
     def _all_marks(self) -> set[str]:
-        return set().union(*map(decimal_marks, self._sheet.columns)) or set(self._sheet.decimal or "")
+        proven = {parsed.decimal for parsed in self._sheet.parsed.values()}
+        return proven.union(*map(decimal_marks, self._sheet.columns)) or set(self._sheet.decimal or "")
 
-    @contextmanager
-    def _reading(self, header: str) -> Iterator[Column]:
+    def _position(self, header: str) -> int:
         self.require([header])
         found = [i for i, name in enumerate(self.headers) if name == header.strip()]
         found = found or [i for i, key in enumerate(self._keys) if key == header_key(header)]
         if len(found) > 1:
             message = f"{len(found)} columns are named {quoted(header)}"
             raise InputError(Problem(self.source, message, "Rename or remove all but one"))
-        column, name = self._sheet.columns[found[0]], f"column {quoted(self.headers[found[0]])}"
+        return found[0]
+
+    @contextmanager
+    def _reading(self, header: str, *, as_numbers: bool = False) -> Iterator[Column]:
+        position = self._position(header)
+        column, name = self._sheet.columns[position], f"column {quoted(self.headers[position])}"
+        if (parsed := self._sheet.parsed.get(position)) and not (
+            as_numbers and self._decimal in (None, parsed.decimal)
+        ):
+            column = parsed.text()
         if self._rows is not None:
             column = [column[row] for row in self._rows] if isinstance(column, list) else column.take(self._rows)
         try:
@@ -194,7 +216,7 @@ def read_table(
     if decimal not in (None, ".", ","):
         raise InputError(Problem("decimal", f"{quoted(decimal)} is not a decimal mark", 'Use "." or ","'))
     if isinstance(source, str | PathLike):
-        name, cells = str(source), _read_file(Path(source), {header_key(header) for header in expect}, sheet)
+        name, cells = str(source), sheets.read_sheet(Path(source), {header_key(header) for header in expect}, sheet)
     elif hasattr(source, "iloc") and hasattr(source, "columns"):
         cells = sheets.from_frame(source, name)
     else:
@@ -205,17 +227,6 @@ def read_table(
     return table
 
 
-def _read_file(path: Path, expected: set[str], sheet: str | None) -> sheets.Sheet:
-    suffix = path.suffix.lower()
-    if suffix in (".parquet", ".pq"):
-        return sheets.read_parquet(path)
-    if suffix in (".xlsx", ".xlsm"):
-        return sheets.read_xlsx(path, expected, sheet)
-    if suffix in _OTHER_FORMATS:
-        raise InputError(Problem(str(path), f"tables are not read from {suffix} files", "Give CSV, Parquet or xlsx"))
-    return sheets.read_delimited(path, expected)
-
-
 def _cell(column: Column, row: int) -> str:
     try:
         return as_name(column[row] if isinstance(column, list) else column[row].as_py())
@@ -223,11 +234,11 @@ def _cell(column: Column, row: int) -> str:
         return "0"
 
 
-def _with_clock(dates: Column, clock: Ints, clocks: list[str]) -> pa.Array:
+def _with_clock(dates: Column, clock: Codes, clocks: list[str]) -> pa.Array:
     """Date and time of day as one text. A spreadsheet gives a date as a number, or with the time 00:00:00."""
     date, days = parse_names(dates)
     days = [str(np.datetime64("1899-12-30") + int(day)) if re.fullmatch("[0-9]{5}", day) else day for day in days]
-    code, pairs = distinct(pa.array(date * len(clocks) + clock, mask=(date < 0) | (clock < 0)))
+    code, pairs = distinct(pa.array(date.astype(np.int64) * len(clocks) + clock, mask=(date < 0) | (clock < 0)))
     texts = [
         f"{days[pair // len(clocks)].removesuffix(' 00:00:00')} {clocks[pair % len(clocks)]}"
         for pair in pairs.to_pylist()

@@ -10,14 +10,15 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from gridlens.errors import InputError, Problem
-from gridlens.grid.model import Flags, Floats, Ints
-from gridlens.io.cells import CellError, Column, distinct, is_number, is_text
-from gridlens.io.files import quoted
+from gridlens.grid.model import Flags, Floats
+from gridlens.io.cells import CellError, Codes, Column, distinct, is_number, is_text, recoded
+from gridlens.io.wording import quoted
 
 Times = NDArray[np.datetime64]
 
 _NAT = np.datetime64("NaT", "us")
 _EARLIEST, _LATEST = np.datetime64("1900", "us"), np.datetime64("2200", "us")
+_ROWS_THAT_SHOW_ORDER = 1_000_000
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _OFFSET = r"(?:utc|gmt)?(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?"
 _CLOCK = (
@@ -40,9 +41,9 @@ _ORDER_REMEDY = "Write dates like 2025-01-31, or set day_first = true or false i
 
 @dataclass(frozen=True, slots=True)
 class Stamps:
-    """Row i holds `value[code[i]]`: UTC, or a wall-clock time where `local` is set. The last value is NaT."""
+    """Row i holds `value[code[i]]`: UTC, or a wall-clock time where `local` is set. The last value, -1, is NaT."""
 
-    code: Ints
+    code: Codes
     value: Times
     local: Flags
 
@@ -51,14 +52,14 @@ class Stamps:
 class Instants:
     """Row i is at `time[code[i]]`, or has no time if its code is -1. `time` is UTC, ascending and distinct."""
 
-    code: Ints
+    code: Codes
     time: Times
 
     @classmethod
-    def of(cls, code: Ints, value: Times) -> "Instants":
-        """From values in any order, some of which may repeat or be NaT."""
+    def of(cls, code: Codes, value: Times) -> "Instants":
+        """From values in any order, some of which may repeat or be NaT. A code of -1 stays."""
         time, rank = np.unique(value.astype("datetime64[ns]"), return_inverse=True)
-        return cls(np.where(np.isnat(value), -1, rank)[code], time[~np.isnat(time)])
+        return cls(recoded(code, np.where(np.isnat(value), -1, rank)), time[~np.isnat(time)])
 
 
 def parse_zone(name: str) -> tzinfo:
@@ -85,8 +86,8 @@ def parse_stamps(column: Column, day_first: bool | None) -> Stamps:
     return Stamps(code, np.append(value, _NAT), np.append(local & ~np.isnat(value), False))
 
 
-def to_utc(stamps: Stamps, zone: tzinfo, series: Ints | None) -> Times:
-    """Every row's instant. It is NaT in autumn's repeated hour if the order of its series' rows does not tell."""
+def to_utc(stamps: Stamps, zone: tzinfo, series: Codes | None) -> Instants:
+    """A row has no time in autumn's repeated hour if the order of its series' rows does not tell."""
     first, second = stamps.value.copy(), stamps.value.copy()
     walls = stamps.value[stamps.local].tolist()
     for fold, utc in enumerate((first, second)):
@@ -97,20 +98,19 @@ def to_utc(stamps: Stamps, zone: tzinfo, series: Ints | None) -> Times:
         wall = stamps.value[stamps.code[row]].item()
         remedy = "If the clock ignores summer time, give its fixed offset as the time zone, such as +01:00"
         raise CellError(row, f"{wall} does not exist in {zone}, whose clocks skip it", remedy)
-    time = first[stamps.code]
     repeated = np.flatnonzero((first < second)[stamps.code])
     if not len(repeated):
-        return time
-    series = np.zeros(len(time), np.int64) if series is None else series
-    newest_first = np.mean(np.diff(time[np.argsort(series, kind="stable")]) < np.timedelta64(0)) > 0.5
-    repeated = repeated[::-1] if newest_first else repeated
+        return Instants.of(stamps.code, first)
+    code, series = stamps.code.copy(), np.zeros(len(stamps.code), np.int32) if series is None else series
+    in_order = first[code[np.argsort(series[:_ROWS_THAT_SHOW_ORDER], kind="stable")]]
+    repeated = repeated[::-1] if np.mean(np.diff(in_order) < np.timedelta64(0)) > 0.5 else repeated
     nights: dict[tuple[int, int], list[int]] = {}
-    for row, year in zip(repeated.tolist(), time[repeated].astype("datetime64[Y]").astype(int), strict=True):
+    for row, year in zip(repeated.tolist(), first[code[repeated]].astype("datetime64[Y]").astype(int), strict=True):
         nights.setdefault((series[row], year), []).append(row)
     for rows in nights.values():
-        late = _second_pass(time[rows])
-        time[rows] = _NAT if late is None else np.where(late, second[stamps.code[rows]], time[rows])
-    return time
+        late = _second_pass(first[code[rows]])
+        code[rows] = -1 if late is None else code[rows] + late * len(first)
+    return Instants.of(code, np.append(first, second))
 
 
 def _second_pass(wall: Times) -> Flags | None:

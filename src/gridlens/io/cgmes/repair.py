@@ -1,9 +1,9 @@
 """Edits as a difference model after IEC 61970-552, which CIM tools apply to the model that they hold."""
 
 from collections.abc import Iterator, Sequence
+from html import escape
 from typing import assert_never
 from uuid import NAMESPACE_URL, uuid5
-from xml.sax.saxutils import escape, quoteattr
 
 from gridlens.grid.edits import Edit, MoveCustomer, Reconnect, ScaleResistance, SetPhase, SetSwitch, SetTap
 from gridlens.io.cgmes.objects import RDF, Model, Object
@@ -30,7 +30,7 @@ def difference_model(model: Model, draft: Draft, edits: Sequence[Edit]) -> str:
         )
     return (
         '<?xml version="1.0" encoding="UTF-8"?>\n'
-        f'<rdf:RDF xmlns:rdf="{RDF}" xmlns:dm="{_DIFFERENCE}" xmlns:cim={quoteattr(cim)}>\n'
+        f'<rdf:RDF xmlns:rdf="{RDF}" xmlns:dm="{_DIFFERENCE}" xmlns:cim="{escape(cim)}">\n'
         f' <dm:DifferenceModel rdf:about="{uuid5(NAMESPACE_URL, body).urn}">\n{body} </dm:DifferenceModel>\n'
         "</rdf:RDF>\n"
     )
@@ -39,10 +39,10 @@ def difference_model(model: Model, draft: Draft, edits: Sequence[Edit]) -> str:
 def _statement(model: Model, cim: str, key: str, name: str, value: str) -> str:
     if name.endswith(("Node", "phase", "phases")):
         resource = model[value].about if name.endswith("Node") else cim + value
-        content = f"<cim:{name} rdf:resource={quoteattr(resource)}/>"
+        content = f'<cim:{name} rdf:resource="{escape(resource)}"/>'
     else:
         content = f"<cim:{name}>{escape(value)}</cim:{name}>"
-    return f"   <rdf:Description rdf:about={quoteattr(model[key].about)}>{content}</rdf:Description>\n"
+    return f'   <rdf:Description rdf:about="{escape(model[key].about)}">{content}</rdf:Description>\n'
 
 
 def _changes(model: Model, draft: Draft, edit: Edit, earlier: Changes) -> Iterator[tuple[Object, str, str]]:

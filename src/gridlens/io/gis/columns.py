@@ -6,8 +6,8 @@ import numpy as np
 
 from gridlens.errors import InputError, Problem
 from gridlens.io.cells import phase_of
-from gridlens.io.files import quoted
 from gridlens.io.table import Table
+from gridlens.io.wording import quoted
 
 TEXTS = {
     "name": ("name", "id", "fid"),

@@ -12,10 +12,11 @@ from gridlens.errors import InputError, Problem
 from gridlens.grid.model import Floats
 from gridlens.io.cells import as_name, header_key
 from gridlens.io.draft import number
-from gridlens.io.files import listing, read_json
+from gridlens.io.files import read_json
 from gridlens.io.gis.columns import HEADERS
 from gridlens.io.sheets import TABLE_SUFFIXES, Sheet, check_shape, sheet_names
 from gridlens.io.table import Table, read_table
+from gridlens.io.wording import listing
 
 _NAMES = {
     "bus": ("buses", "busses", "bus", "nodes", "node"),

@@ -4,17 +4,16 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from gridlens.errors import InputError, Problem
 from gridlens.grid.model import Floats
 from gridlens.io.coordinates import Plane, to_lon_lat
 from gridlens.io.draft import Draft, Row
-from gridlens.io.files import quoted
 from gridlens.io.gis.columns import header_of, read_rows
 from gridlens.io.gis.layers import Layer
 from gridlens.io.gis.repair import change_list
 from gridlens.io.gridfile import GridFile
+from gridlens.io.wording import quoted
 
 SNAP_M = 0.5
 
@@ -106,6 +105,8 @@ def _named_rows(kind: str, layer: Layer, draft: Draft) -> list[Row]:
 
 def _complete_from_shapes(rows: Mapping[str, list[Row]], crs: str | None, draft: Draft) -> None:
     """Give lines their drawn length, and elements that name no bus the one that they touch."""
+    from scipy.spatial import KDTree  # Slow to import, and no other format needs it.
+
     placed = [bus for bus in rows["bus"] if "x_m" in bus and "y_m" in bus]
     points = np.array([[bus["x_m"], bus["y_m"]] for bus in placed]).reshape(-1, 2)
     drawn = [row for kind in _PLACED for row in rows[kind] if len(row["shape"])]

@@ -9,14 +9,14 @@ import numpy as np
 import pyarrow as pa
 
 from gridlens.errors import InputError, Problem
-from gridlens.grid.model import Ints
-from gridlens.io.cells import distinct, phase_of
-from gridlens.io.files import counted, listing, quoted
+from gridlens.grid.model import Flags
+from gridlens.io.cells import Codes, distinct, phase_of, recoded
 from gridlens.io.join import Block, Join
 from gridlens.io.meters.clocks import on_common_clock
 from gridlens.io.meters.columns import Column, key_columns, quantity_columns
 from gridlens.io.meters.layout import Layout
 from gridlens.io.table import Table
+from gridlens.io.wording import counted, listing, quoted
 
 COLUMNS_REMEDY = (
     "A meter table needs time, bus (or meter), p_kw and v_volt. Rename the columns, or map them in a TOML file given "
@@ -41,7 +41,7 @@ class Finder:
     def find(self, bus: str, meter: str, phase: str) -> Meter | None:
         return Meter(0, phase, " ".join(filter(None, (bus, meter))))
 
-    def set_aside(self, table: Table, rows: Ints) -> None:
+    def set_aside(self, table: Table, rows: Flags) -> None:
         """Hears of the rows of meters that it did not find."""
 
 
@@ -77,7 +77,7 @@ def read_blocks(
         meter = Meter(0, phase, "") if wide else finder.find(bus, name if named else file_meter, phase)
         found.append((meter, register) if meter else None)
     if None in found:
-        finder.set_aside(table, np.flatnonzero(np.array([each is None for each in found])[code]))
+        finder.set_aside(table, np.array([each is None for each in found])[code])
     series = sorted({each for each in found if each and ("register" not in keys or each[1] in used)})
     position = {each: i for i, each in enumerate(series)}
     if others := {each[1] for each in found if each and each not in position}:
@@ -87,11 +87,12 @@ def read_blocks(
         )
     if not series:
         return
-    of_row = np.array([position.get(each, -1) if each else -1 for each in found])[code]
+    of_row = recoded(code, [position.get(each, -1) if each else -1 for each in found])
     instants = table.instants(keys["time"], timezone=layout.timezone, day_first=layout.day_first, series=of_row)
     join = Join(
         table, on_common_clock(instants, of_row, table, always=in_folder), of_row, len(series), _CONFLICT_REMEDY
     )
+    del code, of_row, instants  # Each is as long as the table.
     by_register = join.matrix(keys["value"][0]) if "register" in keys else None
     rows_of: dict[str, list[int]] = defaultdict(list)
     for row, (_, register) in enumerate(series):
@@ -100,7 +101,7 @@ def read_blocks(
         rows = rows_of["" if by_register is None else column.header]
         meters = [_of_column(series[row][0], column, finder) for row in rows]
         if rows and None not in meters:
-            values = join.matrix(column.header) if by_register is None else by_register[rows]
+            values = join.matrix(column.header, column.unit) if by_register is None else by_register[rows]
             if column.factor != 1:
                 values *= column.factor
             yield column, Block(table.source, column.header, meters, join.time, values)
@@ -122,9 +123,9 @@ def _require(table: Table, keys: Mapping[str, tuple[str, ...]], columns: Sequenc
         raise InputError(Problem(table.source, message, COLUMNS_REMEDY))
 
 
-def _identities(table: Table, keys: Mapping[str, tuple[str, ...]]) -> tuple[Ints, list[tuple[str, ...]]]:
+def _identities(table: Table, keys: Mapping[str, tuple[str, ...]]) -> tuple[Codes, list[tuple[str, ...]]]:
     """The distinct combinations of bus, meter, phase, register and unit, and each row's."""
-    code: Ints | None = None
+    code: Codes | None = None
     combinations: list[tuple[str, ...]] = [()]
     for key in ("bus", "meter", "phase", "register", "unit"):
         if key not in keys:
@@ -135,7 +136,9 @@ def _identities(table: Table, keys: Mapping[str, tuple[str, ...]]) -> tuple[Ints
         if code is None and own.min() >= 0:
             code, pairs = own, list(range(len(names) - 1))
         else:
-            code, found = distinct(pa.array((0 if code is None else code) * len(names) + own % len(names)))
+            code, found = distinct(
+                pa.array((0 if code is None else code.astype(np.int64)) * len(names) + own % len(names))
+            )
             pairs = found.to_pylist()
         combinations = [(*combinations[pair // len(names)], names[pair % len(names)]) for pair in pairs]
-    return np.zeros(len(table), np.int64) if code is None else code, combinations
+    return np.zeros(len(table), np.int32) if code is None else code, combinations

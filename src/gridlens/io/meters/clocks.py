@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gridlens.grid.model import Ints
+from gridlens.io.cells import Codes
 from gridlens.io.table import Table
 from gridlens.io.times import Instants
 
@@ -11,15 +11,15 @@ _LEAST_FILL = 0.25
 _MOST_SHIFT = 0.2
 
 
-def on_common_clock(instants: Instants, meter: Ints, table: Table, *, always: bool) -> Instants:
+def on_common_clock(instants: Instants, meter: Codes, table: Table, *, always: bool) -> Instants:
     """Round the times to the meters' interval, if they are near it and few meters share a time as they stand.
 
     `always` is for a table whose meters will be joined with those of others.
     """
-    if not always and len(meter) >= _LEAST_FILL * (meter.max() + 1) * len(instants.time):
+    if not always and len(meter) >= _LEAST_FILL * (int(meter.max()) + 1) * len(instants.time):
         return instants
-    usable = (instants.code >= 0) & (meter >= 0)
     time_ns = instants.time.view(np.int64)
+    usable = (instants.code >= 0) & (meter >= 0)
     order = np.lexsort((instants.code[usable], meter[usable]))
     gaps_ns = np.diff(time_ns[instants.code[usable][order]])[np.diff(meter[usable][order]) == 0]
     minutes = round(np.median(gaps_ns[gaps_ns > 0]) / _MINUTE_NS) if gaps_ns.any() else 0
@@ -32,5 +32,4 @@ def on_common_clock(instants: Instants, meter: Ints, table: Table, *, always: bo
     if near.mean() < 0.9 or shift_s == 0:
         return instants
     table.notes.append(f"Rounded the meters' times to {minutes} minutes, by at most {shift_s:.3g} s, to join them.")
-    value = np.where(near, rounded_ns, time_ns).view("datetime64[ns]")
-    return Instants.of(instants.code, np.append(value, np.datetime64("NaT", "ns")))
+    return Instants.of(instants.code, np.where(near, rounded_ns, time_ns).view("datetime64[ns]"))

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from gridlens.errors import InputError, Problem
 from gridlens.io.cells import phase_of
-from gridlens.io.files import listing, quoted
 from gridlens.io.meters.headers import QUANTITIES, known_unit, parts_of, unit_in
 from gridlens.io.meters.layout import KEYS, Layout, Quantity, Term
 from gridlens.io.table import Table
+from gridlens.io.wording import listing, quoted
 
 CLOCK = re.compile(r"\d\d?:\d\d(:\d\d)?( ?[ap]m)?", re.IGNORECASE)
 

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from gridlens.errors import InputError, Problem
-from gridlens.io.files import listing, quoted, read_toml
+from gridlens.io.files import read_toml
 from gridlens.io.meters.headers import QUANTITIES, known_unit
+from gridlens.io.wording import listing, quoted
 
 ColumnsArg = str | PathLike[str] | Mapping[str, Any] | None
 

@@ -1,17 +1,17 @@
 """On which bus of a grid each meter is."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
 from gridlens.errors import InputError, Problem
 from gridlens.grid.model import LOW_VOLTAGE_KV, Flags, Grid, Ints, Names
-from gridlens.io.files import counted, listing
 from gridlens.io.meters.blocks import Finder, Meter
 from gridlens.io.meters.measure import Measured
 from gridlens.io.meters.meter_map import read_meter_map
 from gridlens.io.table import Table, TableSource
+from gridlens.io.wording import counted, listing
 
 MAX_UNKNOWN_SHARE = 0.1
 """Up to this share of the meters may be set aside as unknown although they could be the grid's own customers."""
@@ -40,7 +40,8 @@ class Matcher(Finder):
         self._metered_customers: set[int] = set()
         self._spelled: dict[str, str] = {}
         self._unknown: set[str] = set()
-        self._by_bus, self._rows_set_aside, self._first_place = False, 0, ""
+        self._by_bus, self._rows_set_aside = False, 0
+        self._first_place: Callable[[], str] | None = None
         source, links = ("", {}) if meter_map is None else read_meter_map(meter_map)
         self._ids, self._targets = _Lookup(links), [self._place(*target) for target in links.values()]
         self._unread = set(range(len(links)))
@@ -64,9 +65,9 @@ class Matcher(Finder):
             name = name or self._grid.customers.name[place[1]]
         return Meter(place[0], phase, name)
 
-    def set_aside(self, table: Table, rows: Ints) -> None:
-        self._rows_set_aside += len(rows)
-        self._first_place = self._first_place or table.place(int(rows[0]))
+    def set_aside(self, table: Table, rows: Flags) -> None:
+        self._rows_set_aside += int(np.count_nonzero(rows))
+        self._first_place = self._first_place or table.place_later(int(np.argmax(rows)))
 
     def meters(self, measured: Measured, *, ignore_unknown: bool) -> Meters:
         """Once all is read. Adds to the notes, and refuses readings of which too many found no place."""
@@ -112,7 +113,9 @@ class Matcher(Finder):
             remedy = (
                 "Correct the names. If they are of another area, set ignore_unknown_meters = true in the columns file"
             )
-            raise InputError(Problem(measured.source, message, remedy, self._first_place))
+            raise InputError(
+                Problem(measured.source, message, remedy, self._first_place() if self._first_place else "")
+            )
         amount = counted(self._rows_set_aside, "row") if self._rows_set_aside else "the columns"
         note = f"Set aside {amount} that match no {what} of the grid ({listing(names) or 'the name is empty'})."
         measured.notes.append(note + (" If they belong to this area, their power is missing." if could_be_ours else ""))

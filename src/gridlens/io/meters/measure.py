@@ -9,7 +9,6 @@ import numpy as np
 
 from gridlens.errors import InputError, Problem
 from gridlens.grid.model import Floats, Ints
-from gridlens.io.files import counted, listing
 from gridlens.io.folder import is_folder, merged_notes, tables_in
 from gridlens.io.join import Block, common_time, overlay
 from gridlens.io.meters import intervals
@@ -17,8 +16,10 @@ from gridlens.io.meters.blocks import Finder, Meter, read_blocks
 from gridlens.io.meters.columns import Column
 from gridlens.io.meters.energy import is_counter, mean_power
 from gridlens.io.meters.layout import Layout
+from gridlens.io.sheets import release_memory
 from gridlens.io.table import TableSource, read_table
 from gridlens.io.times import Times
+from gridlens.io.wording import counted, listing
 
 _CLEAR_LEAD = 4.0
 
@@ -73,9 +74,11 @@ def measure(
             columns[column.name].append(column)
             by_register |= column.header not in table
         notes += table.notes
+    name, headers, rows = str(source) if is_folder(source) else table.source, table.headers, len(table)
+    del table
+    release_memory(rows)
     if empty:
         notes.append(f"Set aside {counted(len(empty), 'file')} with no rows ({listing(empty)}).")
-    name = str(source) if is_folder(source) else table.source
     every = [block for some in blocks.values() for block in some]
     meters = sorted({meter for block in every for meter in block.keys})
     if not meters:
@@ -84,7 +87,7 @@ def measure(
     if missing := [
         t.pattern for key, q in layout.mapped.items() for i, t in enumerate(q.terms) if (key, i) not in found
     ]:
-        message = f"there is no column {listing(missing, 20)}; it has {listing(filter(None, table.headers), 12)}"
+        message = f"there is no column {listing(missing, 20)}; it has {listing(filter(None, headers), 12)}"
         raise InputError(Problem(name, message, "Correct the name in the columns file"))
     raw = Measured(name, meters, common_time(every, len(meters), name), {}, dict(columns), merged_notes(notes))
     parts: dict[str, list[_Part]] = defaultdict(list)

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from gridlens.errors import InputError, Problem
 from gridlens.io.cells import as_name
-from gridlens.io.files import listing
 from gridlens.io.table import TableSource, read_table
+from gridlens.io.wording import listing
 
 _IDS = ("meter", "meter_id", "id")
 _TARGETS = ("load", "customer", "connection", "bus")

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from gridlens.io.files import counted
 from gridlens.io.meters.measure import Measured
+from gridlens.io.wording import counted
 
 
 def one_view_per_meter(measured: Measured) -> Measured:

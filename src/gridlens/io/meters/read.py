@@ -7,7 +7,6 @@ import numpy as np
 from gridlens.errors import InputError, Problem
 from gridlens.grid.model import Flags, Floats, Grid, Ints
 from gridlens.grid.readings import Readings
-from gridlens.io.files import listing, quoted
 from gridlens.io.meters.blocks import COLUMNS_REMEDY
 from gridlens.io.meters.headers import QUANTITIES
 from gridlens.io.meters.layout import ColumnsArg, read_layout
@@ -16,6 +15,7 @@ from gridlens.io.meters.measure import measure
 from gridlens.io.meters.phases import one_view_per_meter
 from gridlens.io.meters.units import phase_voltage, plausible_power
 from gridlens.io.table import TableSource
+from gridlens.io.wording import listing, quoted
 
 
 def read_meters(
@@ -66,8 +66,8 @@ def read_meters(
     ).any():
         buses = listing(grid.buses.name[meters.bus[first][apart]])
         measured.notes.append(f"The power of a bus is unknown where its meters never all report at once: {buses}.")
-    absent = np.full((len(first), len(measured.time)), np.nan)
-    for matrix in (absent, *channels.values()):
+    absent = np.broadcast_to(np.nan, (len(first), len(measured.time)))
+    for matrix in channels.values():
         matrix.flags.writeable = False  # Spares `Readings` a copy.
     return Readings(
         time=measured.time,

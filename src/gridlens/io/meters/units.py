@@ -6,11 +6,11 @@ import numpy as np
 
 from gridlens.errors import InputError, Problem
 from gridlens.grid.model import LOW_VOLTAGE_KV, Floats, Grid, Ints
-from gridlens.io.files import counted, listing, quoted
 from gridlens.io.meters.columns import Column
 from gridlens.io.meters.headers import QUANTITIES
 from gridlens.io.meters.matching import Meters
 from gridlens.io.meters.measure import Measured
+from gridlens.io.wording import counted, listing, quoted
 
 _VOLTAGE_FORMS = ("", "line-to-line", "per unit", "line-to-line kV", "kV")
 _VOLTAGE_TOLERANCE = 1.25

@@ -10,7 +10,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from gridlens.errors import InputError, Problem
-from gridlens.io.files import MAX_GRID_BYTES, quoted, read_text, too_large
+from gridlens.io.files import MAX_GRID_BYTES, read_text, too_large
+from gridlens.io.wording import quoted
 
 MAX_NESTING = 20
 MAX_FILES = 10_000

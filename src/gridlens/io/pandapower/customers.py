@@ -3,8 +3,8 @@
 import numpy as np
 
 from gridlens.grid.model import Customers, Flags, Floats, Names
-from gridlens.io.files import unique_name
 from gridlens.io.pandapower.net import Elements, Net
+from gridlens.io.wording import unique_name
 
 _KINDS = {
     "load": "load",

@@ -15,7 +15,8 @@ import numpy as np
 from gridlens.errors import InputError, Problem, import_extra
 from gridlens.grid.model import Flags, Floats, Ints, Names
 from gridlens.io.cells import as_name
-from gridlens.io.files import listing, parse_json, quoted, read_json, unique_name
+from gridlens.io.files import parse_json, read_json
+from gridlens.io.wording import listing, quoted, unique_name
 
 NEWEST_FORMAT = 3
 EXPORT_AGAIN = "Save the grid with pandapower.to_json"
@@ -42,6 +43,17 @@ class Net:
             except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
                 raise InputError(Problem(self.source, f"the table {kind!r} is damaged", EXPORT_AGAIN)) from error
         return self._tables[kind]
+
+    @cached_property
+    def bus_points(self) -> Floats:
+        """Every bus's coordinates as the file has them: a `geo` column since 3.0, a table of their own before."""
+        buses, places = self["bus"], self["bus_geodata"]
+        points = np.array([point_of(geo) for geo in buses.cells("geo")]).reshape(-1, 2)
+        if len(places):
+            rows = np.array([places.row_of.get(label, -1) for label in buses.index])
+            listed = np.column_stack([places.numbers("x"), places.numbers("y")])[rows]
+            points = np.where(np.isnan(points) & (rows >= 0)[:, None], listed, points)
+        return points
 
 
 class Elements:
@@ -186,17 +198,6 @@ def point_of(geo: Any) -> tuple[float, float]:
         return float(x), float(y)
     except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
         return np.nan, np.nan
-
-
-def bus_points(net: Net) -> Floats:
-    """Every bus's coordinates as the file has them: a `geo` column since 3.0, a table of their own before."""
-    buses, places = net["bus"], net["bus_geodata"]
-    points = np.array([point_of(geo) for geo in buses.cells("geo")]).reshape(-1, 2)
-    if len(places):
-        rows = np.array([places.row_of.get(label, -1) for label in buses.index])
-        listed = np.column_stack([places.numbers("x"), places.numbers("y")])[rows]
-        points = np.where(np.isnan(points) & (rows >= 0)[:, None], listed, points)
-    return points
 
 
 def _decode(entry: Any) -> tuple[list[Any], Mapping[str, Sequence[Any]]]:

@@ -10,7 +10,7 @@ from gridlens.errors import InputError, Problem
 from gridlens.grid.model import Buses, Floats, Grid, Lines, Sources, Switches, Transformers
 from gridlens.io.gridfile import GridFile, grid_file
 from gridlens.io.pandapower.customers import read_customers
-from gridlens.io.pandapower.net import Elements, Net, bus_points, open_net
+from gridlens.io.pandapower.net import Elements, Net, open_net
 from gridlens.io.pandapower.repair import repaired_json
 from gridlens.io.pandapower.upstream import stand_ins
 
@@ -36,7 +36,7 @@ def read_pandapower(source: Any, *, crs: str | None = None, document: Any = None
     if not isinstance(frequency_hz, int | float | np.number) or not 0 < frequency_hz < 1000:
         net.problems.append(Problem(net.source, "f_hz is not a frequency", "Set it to 50 or 60"))
         frequency_hz = 50.0
-    points = bus_points(net)
+    points = net.bus_points
     for table in (buses, net["line"]):
         table.note(table.names != table.text("name"), "Where names are missing or repeat, the index stands in")
     grid = Grid(

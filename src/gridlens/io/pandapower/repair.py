@@ -9,7 +9,7 @@ from typing import Any, assert_never
 from gridlens.grid.edits import Edit, MoveCustomer, Reconnect, ScaleResistance, SetPhase, SetSwitch, SetTap
 from gridlens.grid.model import Customers, Grid
 from gridlens.io.pandapower.customers import customer_rows
-from gridlens.io.pandapower.net import Net, bus_points, entries_of, parse_table
+from gridlens.io.pandapower.net import Net, entries_of, parse_table
 from gridlens.io.pandapower.write import RESTING_MW, customer_tables
 
 _NO_DRAWING = (ValueError, TypeError, LookupError, RecursionError)
@@ -127,7 +127,7 @@ def _reconnect(draft: _Draft, net: Net, edit: Reconnect) -> None:
         if kind == "l" and element == line and draft.get("switch", row, "bus") == old_bus:
             draft.set("switch", row, "bus", new_bus)
 
-    old_point, new_point = bus_points(net)[[edit.old_bus, edit.new_bus]].tolist()
+    old_point, new_point = net.bus_points[[edit.old_bus, edit.new_bus]].tolist()
     if not all(map(isfinite, new_point)):
         return
     with suppress(*_NO_DRAWING):
