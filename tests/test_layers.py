@@ -3,7 +3,20 @@ from pathlib import Path
 
 import gridlens
 
-LAYERS = ["cli", "api", "report", "studies", "train", "explain", "detect", "community", "simulate", "io", "grid"]
+LAYERS = [
+    "cli",
+    "fleets",
+    "api",
+    "report",
+    "studies",
+    "train",
+    "explain",
+    "detect",
+    "community",
+    "simulate",
+    "io",
+    "grid",
+]
 
 
 def imported_packages(path):

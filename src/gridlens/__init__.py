@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from gridlens.api.vessels import simulate_vessels
     from gridlens.community.alarms.alarm import Alarm
     from gridlens.detect.findings import Finding
+    from gridlens.fleets.result import FleetResult
+    from gridlens.fleets.run import fleet
     from gridlens.train.explanation_loss import ExplanationTerms
 
 # Loaded on first use, so that `gridlens --help` and the community commands never import torch.
@@ -35,6 +37,7 @@ _HOME_OF: dict[str, str] = {
     "ExplainResult": "gridlens.api.explain",
     "ExplanationTerms": "gridlens.train.explanation_loss",
     "Finding": "gridlens.detect.findings",
+    "FleetResult": "gridlens.fleets.result",
     "Monitor": "gridlens.api.community_monitor",
     "calibrate_findings": "gridlens.api.calibration",
     "calibrate_network": "gridlens.api.calibration",
@@ -45,6 +48,7 @@ _HOME_OF: dict[str, str] = {
     "evaluate_network": "gridlens.api.training",
     "explain_grid": "gridlens.api.explain",
     "fit_community": "gridlens.api.community",
+    "fleet": "gridlens.fleets.run",
     "inspect": "gridlens.api.inspect",
     "load_community": "gridlens.api.community",
     "reproduce_thesis": "gridlens.api.reproduce",
@@ -64,6 +68,7 @@ __all__ = [
     "ExplainResult",
     "ExplanationTerms",
     "Finding",
+    "FleetResult",
     "GridlensError",
     "InputError",
     "Monitor",
@@ -77,6 +82,7 @@ __all__ = [
     "evaluate_network",
     "explain_grid",
     "fit_community",
+    "fleet",
     "inspect",
     "load_community",
     "reproduce_thesis",

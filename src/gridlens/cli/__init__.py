@@ -10,6 +10,7 @@ from gridlens.cli import (  # noqa: F401 (importing a module registers its comma
     demo,
     embed,
     explain,
+    fleet,
     inspect,
     reproduce,
     training,
