@@ -29,12 +29,13 @@ def test_the_misfit_is_that_of_the_full_regression(seed):
     area, fit, (phase,), (band,) = hypothesis.area, hypothesis.fit, residuals.phases, hypothesis.moments.bands
     size, vectors = np.linalg.eigh(band.precision)
     whiten = (vectors * np.sqrt(np.maximum(size, 0))).T
-    flows = area.paths @ phase.amps
+    meters, amps = phase.drops.meters, phase.clean.alike(phase.drops.amps)
+    flows = area.paths[:, phase.drops.loaded] @ amps
     terms = [
-        (whiten @ np.outer(area.paths[branch, phase.meters], ohm @ flows[:, branch])).ravel()
+        (whiten @ np.outer(area.paths[branch, meters], ohm @ flows[:, branch])).ravel()
         for branch, ohm in zip(fit.branch, fit.ohm.T, strict=True)
     ]
-    left = (whiten @ (phase.drop_volt - area.drop_volt(*phase.amps)[phase.meters])).ravel()
+    left = (whiten @ (phase.drop_volt - area.drop_volt(*amps, nodes=phase.drops.loaded)[meters])).ravel()
     covariance = np.eye(len(left)) + np.transpose(terms) @ terms
     assert fit.misfit == pytest.approx(left @ np.linalg.solve(covariance, left), rel=1e-5)
     assert 2 * np.log(np.diagonal(fit.factor)).sum() == pytest.approx(np.linalg.slogdet(covariance)[1])
@@ -45,7 +46,7 @@ def test_updated_moments_equal_those_of_the_changed_area(seed):
     signals, hypothesis, residuals = start(seed)
     found = scan(hypothesis, nearest=3)
     moved = hypothesis.plus(found.repair(int(np.argmax(found.log_ratio - 1e9 * (found.target < 0)))))
-    (updated,), (fresh,) = moved.moments.bands, moments_of(signals, moved.area, residuals).bands
+    (updated,), (fresh,) = moved.moments.bands, moments_of(moved.area, residuals).bands
     np.testing.assert_allclose(updated.time, fresh.time, atol=1e-6)
     np.testing.assert_allclose(updated.flow_drop, fresh.flow_drop, atol=1e-6)
     paths = moved.area.paths[:, signals.meters]

@@ -33,18 +33,20 @@ def anomalies_of(hypothesis: Hypothesis) -> list[Anomaly]:
     energy, freedom = np.zeros((2, 3, area.size))
     if sum(band.columns for band in hypothesis.moments.bands) < _LEAST_COLUMNS:
         return []
-    to_nodes = area.sparse_paths.T.tocsr()
+    r_ohm, x_ohm = fit.fitted_ohm
     for band in hypothesis.moments.bands:
-        to_meters = to_nodes[band.noise.meters]
-        r_ohm, x_ohm = (to_meters * z_ohm for z_ohm in fit.fitted_ohm)
-        drop_flow = [(r_ohm @ band.time[0][c] + x_ohm @ band.time[1][c]).T / 2 - band.flow_drop[c] for c in (0, 1)]
-        half = r_ohm @ drop_flow[0] + x_ohm @ drop_flow[1]
+        meters = band.noise.meters
+        by_flow = [
+            -(part.T + both) / 2
+            for part, both in zip(band.left_by_flow(area, fit.fitted_ohm), band.flow_drop, strict=True)
+        ]
+        half = (area.along(by_flow[0], r_ohm) + area.along(by_flow[1], x_ohm))[meters]
         left = band.drop_square + half + half.T
 
-        paths = area.paths[:, band.noise.meters]
+        paths = area.paths.take(meters, axis=1)
         by_voltage = (np.vstack([np.zeros(len(left)), part[: area.size - 1]]) for part in (paths, band.weighted_paths))
-        by_current = (to_nodes @ (area.z_ohm[0, :, None] * part) for part in (paths, band.weighted_paths))
-        own = np.arange(area.size)[:, None] == band.noise.meters
+        by_current = (area.along(part, area.z_ohm[0]) for part in (paths, band.weighted_paths))
+        own = np.arange(area.size)[:, None] == meters
         by_meter = own * 1.0, sparse.csr_array(own) @ band.precision
         for kind, (pattern, weighted) in enumerate((by_voltage, by_current, by_meter)):
             norm = np.einsum("nm,nm->n", pattern, weighted)

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg import cholesky
+from scipy.linalg.lapack import dtrtri
 
 from gridlens.grid.model import Flags, Floats
 
@@ -33,12 +34,21 @@ class Cleaned:
     def alike(self, values: Floats) -> Floats:
         """Weight the columns of an array and take out its rows' means over time, as was done to `excess_volt`."""
         blocks = values.reshape(*values.shape[:-1], *self._weight.shape)
-        mean = np.einsum("...bt,bt->...b", blocks, self._weight**2 / (self._weight**2).sum(axis=1, keepdims=True))
-        return ((blocks - self._mean_removed * mean[..., None]) * self._weight).reshape(values.shape)
+        mean = np.vecdot(blocks, self._weight**2 / (self._weight**2).sum(axis=1, keepdims=True))
+        blocks = blocks - self._mean_removed * mean[..., None]
+        blocks *= self._weight
+        return blocks.reshape(values.shape)
 
 
 def known_mean(values: np.ndarray, known: Flags, axis: int) -> np.ndarray:
     return np.where(known, values, 0).sum(axis, keepdims=True) / np.maximum(known.sum(axis, keepdims=True), 1)
+
+
+def inverted(covariance: Floats) -> tuple[Floats, float]:
+    """The inverse of a positive definite matrix, and the logarithm of its determinant."""
+    factor = cholesky(covariance.T, lower=True, check_finite=False)
+    inverse = dtrtri(factor, lower=True)[0]
+    return inverse.T @ inverse, 2 * float(np.log(np.diagonal(factor)).sum())
 
 
 def cleaned(excess: Floats, known: Flags, steps: int, *, weighted: bool) -> Cleaned:
@@ -79,7 +89,7 @@ def _filled(change: Floats, known: Flags) -> tuple[Floats, Floats, Flags]:
     # The ridge keeps the prediction from fitting noise where there are few instants for the number of meters.
     covariance += np.eye(meters) * (0.5 * np.median(neighbours) * (0.5 + 6 * meters / columns) + 1e-18)
     covariance += np.trace(covariance)
-    precision = cho_solve(cho_factor(covariance, check_finite=False), np.eye(meters), check_finite=False)
+    precision = inverted(covariance)[0]
     own = (precision / np.diagonal(precision)[:, None]) @ change
     square = own**2 * known
     known = known & (square <= _OUTLIER_SD**2 * square.mean(axis=1, keepdims=True))

@@ -107,11 +107,11 @@ class Hypothesis:
             area = area.scaled(branch, size) if target == IN_PLACE else area.reconnected(branch, target, size)
         return area
 
-    def verified(self, signals: Signals) -> tuple[Self, Residuals]:
-        """The same repairs, judged against a full power flow of the repaired area."""
+    def verified(self, solved: Residuals) -> tuple[Self, Residuals]:
+        """The same repairs, judged against the residuals of the repaired area."""
         area = self.repaired_area()
-        residuals = residuals_of(signals, area)
-        return replace(self, moments=moments_of(signals, area, residuals)).tuned(), residuals
+        residuals = solved.against(area)
+        return replace(self, moments=moments_of(area, residuals)).tuned(), residuals
 
     def tuned(self) -> Self:
         """The same repairs with the cable scatter that the readings favour: none, or some near the usual."""
@@ -138,4 +138,4 @@ class Hypothesis:
 def as_modelled(signals: Signals, model: Area, geometry: Geometry) -> tuple[Hypothesis, Residuals]:
     """The hypothesis that the model is right."""
     residuals = residuals_of(signals, model)
-    return Hypothesis(model, geometry, (), model, moments_of(signals, model, residuals), 0.0).tuned(), residuals
+    return Hypothesis(model, geometry, (), model, moments_of(model, residuals), 0.0).tuned(), residuals

@@ -1,8 +1,11 @@
 """Meters that read wrongly: a stuck voltage, a shifted clock, a reversed sign or a wrong scale."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
+from numpy.polynomial import Polynomial
+from scipy import sparse
 from scipy.optimize import minimize_scalar
 
 from gridlens.detect.cleaning import known_mean
@@ -34,9 +37,8 @@ def stuck_or_shifted(situation: Situation, evidence: Evidence) -> Iterator[tuple
         return
     expected = np.abs(at_meters(evidence.residuals.phase_volt, signals))
     for phase in evidence.residuals.phases:
-        for row in phase.rows[
-            phase.clean.stray | (np.fmax.reduce(np.abs(np.diff(signals.v_volt[phase.rows])), axis=1) == 0)
-        ]:
+        rows = phase.drops.rows
+        for row in rows[phase.clean.stray | (np.fmax.reduce(np.abs(np.diff(signals.v_volt[rows])), axis=1) == 0)]:
             channel, volt = signals.channels[[row]], signals.v_volt[row]
             stuck = _stuck(volt, expected[row], phase.clean.noise_volt)
             if stuck.any():
@@ -67,19 +69,28 @@ def stuck_or_shifted(situation: Situation, evidence: Evidence) -> Iterator[tuple
 def scale_suspects(evidence: Evidence, hypothesis: Hypothesis, repair: Repair | None, to_beat: float) -> list[int]:
     """The node whose power, if rescaled, best fits the residuals; and a lone customer behind the line of `repair`."""
     area, nodes, gain, norm = hypothesis.area, np.flatnonzero(evidence.signals.has_power), 0.0, 1e-30
-    for phase in evidence.residuals.phases:
-        band = next(band for band in hypothesis.moments.bands if band.noise.meters is phase.meters)
-        left = phase.drop_volt - area.drop_volt(*phase.amps, z_ohm=hypothesis.fit.fitted_ohm)[phase.meters]
-        patterns, amps = band.noise.patterns(area, nodes), phase.amps[:, nodes]
-        weighted = band.precision @ patterns
-        gain += np.einsum("cnt,cnt->n", weighted.transpose(0, 2, 1) @ left, amps)
-        space, time = np.einsum("cmn,dmn->cdn", weighted, patterns), np.einsum("cnt,dnt->cdn", amps, amps)
-        norm += (space * time).sum(axis=(0, 1))
+    intake = sparse.csr_array(area.intake[nodes])
+    for band in hypothesis.moments.bands:
+        patterns = band.noise.patterns(area, nodes).transpose(0, 2, 1)
+        weighted, left = patterns @ band.precision, band.left_by_flow(area, hypothesis.fit.fitted_ohm)
+        gain += np.vecdot(weighted[0], intake @ left[0].T) + np.vecdot(weighted[1], intake @ left[1].T)
+        for time, c, d in zip(band.time, (0, 0, 1), (0, 1, 1), strict=True):
+            norm += (1 + d - c) * np.vecdot(weighted[c], patterns[d]) * np.vecdot(intake @ time, area.intake[nodes])
     promise = np.asarray(gain**2 / norm / (2 * hypothesis.fit.noise_volt**2))
     suspects = (promise == promise.max(initial=0)) & (promise > 0.25 * to_beat)
     if repair and (behind := area.below[repair.branch, nodes]).sum() == 1:
         suspects |= behind
     return nodes[suspects].tolist()
+
+
+def gain_of_rescaling(hypothesis: Hypothesis, node: int) -> float:
+    """Roughly and quickly, the log ratio of the best factor on a node's power. The misfit is nearly a parabola."""
+    factors, moments = (-1.0, 0.2, 3.0), hypothesis.moments
+    fits = [replace(hypothesis, moments=moments.rescaled(hypothesis.area, node, factor)).fit for factor in factors]
+    misfits = [fit.misfit / hypothesis.fit.misfit for fit in fits]
+    curve = Polynomial.fit([*factors, 1.0], [*misfits, 1.0], 2)
+    least = min(*misfits, *curve(curve.deriv().roots()))
+    return -0.5 * moments.trust * hypothesis.fit.count * float(np.log(max(least, 1e-12)))
 
 
 def wrong_scale(scales: Scales, area: Area, node: int, to_beat: float) -> tuple[Correction, float]:

@@ -6,28 +6,42 @@ changes each by a few rows and columns.
 """
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from gridlens.detect.noise import NOISE_FLOOR_PU, Band, Noise, bands_of
 from gridlens.detect.residuals import Residuals
-from gridlens.detect.signals import Signals
 from gridlens.grid.area import Area
-from gridlens.grid.model import Floats
+from gridlens.grid.compiled import compiled
+from gridlens.grid.model import Floats, Ints
+
+
+class Detour(NamedTuple):
+    """The flow of `branch` also runs through each branch on `path`, times its entry in `change`."""
+
+    branch: int
+    path: Ints
+    change: Floats
+
+    @classmethod
+    def of(cls, branch: int, change: Floats) -> Self:
+        return cls(int(branch), np.flatnonzero(np.abs(change) > 1e-12), change)
 
 
 @dataclass(frozen=True, eq=False)
 class BandMoments:
     """With `W` the meters' `precision`, `A` the paths to the meters and `f[c]` the active and reactive flows:
 
-    `time[c][d]` is `f[c] f[d]'`, `flow_drop[c]` is `f[c] drop'`, `drop_square` is `drop drop'`, `weighted_paths` is
-    `A W` and `space` is `A W A'`. `log_volume` is the part of the log likelihood that depends on `W` alone.
+    `time` is `f[0] f[0]'`, `f[0] f[1]'` and `f[1] f[1]'`, `flow_drop[c]` is `f[c] drop'`, `drop_square` is
+    `drop drop'`, `weighted_paths` is `A W` and `space` is `A W A'`. `log_volume` is the part of the log likelihood that
+    depends on `W` alone.
     """
 
     noise: Noise
     columns: int
-    time: tuple[tuple[Floats, Floats], tuple[Floats, Floats]]
+    time: tuple[Floats, Floats, Floats]
     flow_drop: tuple[Floats, Floats]
     drop_square: Floats
     precision: Floats
@@ -35,29 +49,38 @@ class BandMoments:
     space: Floats
     log_volume: float
 
-    def rerouted(self, branch: int, change: Floats, area: Area | None) -> Self:
-        path = np.flatnonzero(np.abs(change) > 1e-12)
-        share = change[path, None]
+    def drop_by_flow(self, area: Area, z_ohm: Floats) -> tuple[Floats, Floats]:
+        """Node by branch: the product of the node's modelled drop with the branch's active and its reactive flow."""
+        (active, mixed, reactive), (r_ohm, x_ohm) = self.time, z_ohm
+        by_active, by_reactive = area.along(active, r_ohm), area.along(mixed, r_ohm)
+        by_active += area.along(mixed.T, x_ohm)
+        by_reactive += area.along(reactive, x_ohm)
+        return by_active, by_reactive
 
+    def left_by_flow(self, area: Area, z_ohm: Floats) -> list[Floats]:
+        """Meter by branch: as `drop_by_flow`, for the part of the measured drop that the model leaves unexplained."""
+        explained = self.drop_by_flow(area, z_ohm)
+        return [both.T - part[self.noise.meters] for both, part in zip(self.flow_drop, explained, strict=True)]
+
+    def rerouted(self, detour: Detour) -> Self:
         def rows(matrix: Floats) -> Floats:
-            matrix = matrix.copy()
-            matrix[path] += share * matrix[branch]
-            return matrix
+            return _diverted(matrix, detour, False)
 
         def both(matrix: Floats) -> Floats:
-            matrix = rows(matrix)
-            matrix[:, path] += matrix[:, branch, None] * share.T
-            return matrix
+            return _diverted(matrix, detour, True)
 
-        mixed = both(self.time[0][1])
-        time = ((both(self.time[0][0]), mixed), (mixed.T, both(self.time[1][1])))
-        # Unmetered customers move with the line, and so do the patterns that their power causes.
-        spatial = (
-            _spatial(self.noise, self.columns, area)
-            if area and len(self.noise.unmetered)
-            else {"weighted_paths": rows(self.weighted_paths), "space": both(self.space)}
-        )
-        return replace(self, time=time, flow_drop=(rows(self.flow_drop[0]), rows(self.flow_drop[1])), **spatial)
+        time, flow_drop = tuple(map(both, self.time)), tuple(map(rows, self.flow_drop))
+        spatial = {"weighted_paths": rows(self.weighted_paths), "space": both(self.space)}
+        return replace(self, time=time, flow_drop=flow_drop, **spatial)  # type: ignore[arg-type]
+
+    def rescaled(self, path: Floats, intake: Floats) -> Self:
+        def both(matrix: Floats) -> Floats:
+            matrix = matrix + np.outer(path, intake @ matrix)
+            return matrix + np.outer(matrix @ intake, path)
+
+        active, reactive = (part + np.outer(path, intake @ part) for part in self.flow_drop)
+        time = (both(self.time[0]), both(self.time[1]), both(self.time[2]))
+        return replace(self, time=time, flow_drop=(active, reactive))
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,39 +88,58 @@ class Moments:
     """`count` is the number of independent readings. No sum of their squares is believed below `floor`.
 
     `trust` scales log likelihoods. It is below 1 with unmetered customers, whose power is only roughly normal.
+    The `bands` are the `summed` ones with the `detour` made. Most detours are only fitted, which needs no such copy.
     """
 
-    bands: tuple[BandMoments, ...]
+    summed: tuple[BandMoments, ...]
+    detour: Detour
     count: float
     floor: float
     trust: float
 
+    @cached_property
+    def bands(self) -> tuple[BandMoments, ...]:
+        return tuple(band.rerouted(self.detour) for band in self.summed) if len(self.detour.path) else self.summed
+
     def rerouted(self, branch: int, change: Floats, area: Area | None = None) -> Self:
         """The moments once the flow of `branch` also runs, times `change`, through each branch, which gives `area`."""
-        return replace(self, bands=tuple(band.rerouted(branch, change, area) for band in self.bands))
+        moments = replace(self, summed=self.bands, detour=Detour.of(branch, change))
+        if area is None or self.trust == 1:
+            return moments
+        # Unmetered customers move with the line, and so do the patterns that their power causes.
+        return moments._with([replace(band, **_spatial(band.noise, band.columns, area)) for band in moments.bands])
+
+    def _with(self, bands: list[BandMoments]) -> Self:
+        return replace(self, summed=tuple(bands), detour=Detour.of(0, 0 * self.detour.change))
+
+    def rescaled(self, area: Area, node: int, factor: float) -> Self:
+        """The moments had the current of a node been `factor` times as large."""
+        path, intake = (factor - 1) * area.paths[:, node], area.intake[node]
+        return self._with([band.rescaled(path, intake) for band in self.bands])
 
 
-def moments_of(signals: Signals, area: Area, residuals: Residuals) -> Moments:
+def moments_of(area: Area, residuals: Residuals) -> Moments:
+    signals = residuals.signals
     bands = (band for phase in residuals.phases for band in bands_of(phase, signals.unmetered, area))
     count = max(sum(phase.clean.count for phase in residuals.phases), 1)
     floor = count * (NOISE_FLOOR_PU * area.rated_volt) ** 2
     trust = 1 / (1 + 3 * len(signals.unmetered) / max(signals.has_customer.sum(), 1))
-    return Moments(tuple(_summed(band, area) for band in bands), count, floor, trust)
+    return Moments(
+        tuple(_summed(band, area) for band in bands), Detour.of(0, np.zeros(len(area.up))), count, floor, trust
+    )
 
 
 def _summed(band: Band, area: Area) -> BandMoments:
-    loaded = np.flatnonzero(band.amps.any(axis=(0, 2)))
-    (active, reactive), drop, to_loads = band.amps[:, loaded], band.drop_volt, area.sparse_paths[:, loaded]
+    (active, reactive), drop, loaded = band.amps, band.drop_volt, band.loaded
 
     def flows(products: Floats) -> Floats:
-        return to_loads @ np.ascontiguousarray((to_loads @ products.T).T)
+        return area.through(area.through(products.T, loaded).T, loaded)
 
-    mixed = flows(active @ reactive.T)
     return BandMoments(
         noise=band.noise,
         columns=band.columns,
-        time=((flows(active @ active.T), mixed), (mixed.T, flows(reactive @ reactive.T))),
-        flow_drop=(to_loads @ (active @ drop.T), to_loads @ (reactive @ drop.T)),
+        time=(flows(active @ active.T), flows(active @ reactive.T), flows(reactive @ reactive.T)),
+        flow_drop=(area.through(active @ drop.T, loaded), area.through(reactive @ drop.T, loaded)),
         drop_square=drop @ drop.T,
         **_spatial(band.noise, band.columns, area),
     )
@@ -105,8 +147,27 @@ def _summed(band: Band, area: Area) -> BandMoments:
 
 def _spatial(noise: Noise, columns: int, area: Area) -> dict[str, Any]:
     precision, log_determinant = noise.precision(area)
-    to_meters = area.sparse_paths[:, noise.meters]
-    weighted_paths = to_meters @ precision
-    space = to_meters @ np.ascontiguousarray(weighted_paths.T)
+    weighted_paths = area.through(precision, noise.meters)
+    space = area.through(weighted_paths.T, noise.meters)
     log_volume = -0.5 * columns * log_determinant
     return {"precision": precision, "weighted_paths": weighted_paths, "space": space, "log_volume": log_volume}
+
+
+@compiled
+def diverted_row(matrix: Floats, row: int, detour: Detour, columns_too: bool, out: Floats) -> None:
+    """Write to `out` a row of a matrix whose rows, and perhaps columns, are the branches, once the detour is made."""
+    share = detour.change[row]
+    for column in range(len(out)):
+        out[column] = matrix[row, column] + share * matrix[detour.branch, column]
+    if columns_too:
+        own = out[detour.branch]
+        for column in detour.path:
+            out[column] += detour.change[column] * own
+
+
+@compiled
+def _diverted(matrix: Floats, detour: Detour, columns_too: bool) -> Floats:
+    result = np.empty(matrix.shape)
+    for row in range(len(matrix)):
+        diverted_row(matrix, row, detour, columns_too, result[row])
+    return result

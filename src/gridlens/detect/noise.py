@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
 
+from gridlens.detect.cleaning import inverted
 from gridlens.detect.residuals import PhaseResiduals
 from gridlens.grid.area import Area
 from gridlens.grid.model import Floats, Ints
@@ -30,8 +30,8 @@ class Noise:
 
     def patterns(self, area: Area, nodes: Ints) -> Floats:
         """The meters' drops for one ampere at each node, active and reactive."""
-        to_meters, paths = area.sparse_paths[:, self.meters].T, area.paths[:, nodes]
-        patterns = np.stack([to_meters @ (z_ohm[:, None] * paths) for z_ohm in area.z_ohm])
+        paths = area.paths.take(nodes, axis=1)
+        patterns = np.stack([area.along(paths, z_ohm)[self.meters] for z_ohm in area.z_ohm])
         return patterns - patterns.mean(axis=1, keepdims=True)
 
     def latent_patterns(self, area: Area) -> Floats:
@@ -49,11 +49,9 @@ class Noise:
             spreads.append(self.latent_patterns(area) * np.sqrt(self.latent))
         for spread in spreads:
             covariance += spread @ spread.T
-        factor = cho_factor(covariance, check_finite=False)
-        precision = cho_solve(factor, np.eye(len(covariance)), check_finite=False)
+        precision, log_determinant = inverted(covariance)
         common = precision.sum(axis=1)
-        log_determinant = 2 * np.log(np.diagonal(factor[0])).sum() + np.log(common.sum())
-        return precision - np.outer(common, common) / common.sum(), float(log_determinant)
+        return precision - np.outer(common, common / common.sum()), log_determinant + float(np.log(common.sum()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +61,7 @@ class Band:
     noise: Noise
     columns: int
     drop_volt: Floats
+    loaded: Ints
     amps: Floats
 
 
@@ -72,15 +71,17 @@ def bands_of(residuals: PhaseResiduals, unmetered: Ints, area: Area) -> list[Ban
     Unmetered customers follow the same sun and the same day as the metered ones, and could then pass for any error.
     Turning time to the principal components of the known currents gathers that likeness in a few columns.
     """
-    clean, drop, amps = residuals.clean, residuals.drop_volt, residuals.amps
+    clean, drop, drops = residuals.clean, residuals.drop_volt, residuals.drops
+    amps, loaded = clean.alike(drops.amps), drops.loaded
     noise_volt = max(clean.noise_volt, 100 * NOISE_FLOOR_PU * area.rated_volt)
-    noise = Noise(residuals.meters, clean.meter_variance, residuals.doubt_a2 / noise_volt**2, unmetered, np.zeros(0))
+    noise = Noise(drops.meters, clean.meter_variance, drops.doubt_a2 / noise_volt**2, unmetered, np.zeros(0))
     if not len(unmetered):
-        return [Band(noise, drop.shape[1], drop, amps)]
+        return [Band(noise, drop.shape[1], drop, loaded, amps)]
     # Here a meter that strays from its neighbours is most likely next to an unmetered customer.
     noise = replace(noise, own=np.where(clean.stray, 1.0, noise.own))
-    metered = np.setdiff1d(np.flatnonzero(amps[0].any(axis=1)), unmetered)
-    known = np.vstack([amps[0, metered], 2 * np.sqrt(len(unmetered)) * amps[0, unmetered[:1]]])
+    latent = np.isin(loaded, unmetered)
+    metered = np.flatnonzero(amps[0].any(axis=1) & ~latent)
+    known = np.vstack([amps[0, metered], 2 * np.sqrt(len(unmetered)) * amps[0, latent][:1]])
     components = np.linalg.svd(known, full_matrices=False)[2].T
     arrays = (drop, amps, clean.excess_volt)
     parts = [
@@ -93,7 +94,7 @@ def bands_of(residuals: PhaseResiduals, unmetered: Ints, area: Area) -> list[Ban
     for columns, (drop, amps, excess) in (part for part in parts if part[0]):
         typical = max((amps[0, metered] ** 2).sum() / max(len(metered), 1) / columns, _LEAST_DEMAND_A**2)
         fitted = _with_latent_variances(noise, area, excess / noise_volt, columns, typical / noise_volt**2)
-        bands.append(Band(fitted, columns, drop, amps))
+        bands.append(Band(fitted, columns, drop, loaded, amps))
     return bands
 
 

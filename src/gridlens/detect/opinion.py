@@ -54,8 +54,10 @@ def _learned_prior(network: Network, evidence: Evidence) -> Prior:
     @torch.inference_mode()
     def prior(branch: Ints, target: Ints) -> Floats:
         plain = evidence.plain_prior(branch, target)
-        pairs = Graph.of(**graph.pairs(area, geometry, branch, target, plain))
-        learned = network.pair_logits(state, pairs.pair_index, pairs.pair_attr, pairs.pair_offset).numpy()
+        pairs = graph.pairs(area, geometry, branch, target, plain)
+        nodes, index = np.unique(pairs["pair_index"], return_inverse=True)
+        inputs = torch.from_numpy(index.reshape(3, -1)), torch.from_numpy(pairs["pair_attr"].astype(np.float32))
+        learned = plain + network.pair_logits(state[nodes], *inputs, torch.zeros(())).numpy()
         # A layout unlike any in training must not make a finding out of nothing, nor hide one.
         reach = np.where(target == IN_PLACE, _MOST_SHIFT_IN_PLACE, _MOST_SHIFT)
         return np.minimum(np.clip(learned, plain - reach, plain + reach), _MOST_LOG_ODDS)

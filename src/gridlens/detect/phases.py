@@ -98,7 +98,7 @@ def _misfit(readings: Readings, signals: Signals, area: Area, single: Ints) -> F
         (readings.p_kw + 1j * np.nan_to_num(readings.q_kvar))[np.ix_(signals.channels[single], signals.instants)]
     )
     amps, own_ohm = 1000 / area.rated_volt * kva, (area.z_ohm @ area.paths[:, nodes] ** 2)[:, :, None]
-    supply_volt = signals.v_volt[single] + linear_drop_volt(signals.kva, area)[:, nodes]
+    supply_volt = signals.v_volt[single] + linear_drop_volt(signals, area)[:, nodes]
     for phase in range(3):
         moved = amps * ((np.arange(3) == phase)[:, None] * 1.0 - (np.arange(3)[:, None] == now))[:, :, None]
         supply_volt[phase] += (own_ohm * felt_on(phase, moved, area)).sum(axis=0)
@@ -113,7 +113,7 @@ def _fitted_zero_ratio(signals: Signals, area: Area) -> float:
     """By least squares, for the lines whose zero-sequence impedance the model does not give."""
     if not np.isnan(area.zero_ratio).any():
         return USUAL_ZERO_RATIO
-    low, high = (at_meters(linear_drop_volt(signals.kva, _with_zero_ratio(area, ratio)), signals) for ratio in (1, 2))
+    low, high = (at_meters(linear_drop_volt(signals, _with_zero_ratio(area, ratio)), signals) for ratio in (1, 2))
     known = ~np.isnan(signals.v_volt)
     left, slope = signals.v_volt + low, high - low
     for values in (left, slope):

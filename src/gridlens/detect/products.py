@@ -10,92 +10,136 @@ import numpy as np
 from gridlens.detect.hypothesis import Hypothesis
 from gridlens.detect.moments import BandMoments
 from gridlens.detect.sizes import IN_PLACE
+from gridlens.grid.compiled import compiled
 from gridlens.grid.model import Floats, Ints
 
-_BOTH = (0, 1)
+Pair = tuple[Floats, Floats]
+"""Of the resistance and the active flow, and of the reactance and the reactive flow."""
+
+
+class Traces:
+    """The impedances that the traces of moves follow, and node by branch that of the loop that the move would close."""
+
+    def __init__(self, hypothesis: Hypothesis) -> None:
+        area, up = hypothesis.area, hypothesis.area.up
+        # An error that is not repaired yet bends the fitted impedances, so a move's trace follows them only so far.
+        nominal = hypothesis.repaired_area().z_ohm
+        slack = min(0.2, 2 * hypothesis.scatter) * np.abs(nominal)
+        self.z_ohm = np.clip(hypothesis.fit.fitted_ohm, nominal - slack, nominal + slack)
+
+        def loop(ohm: Floats) -> Floats:
+            shared = area.along(area.paths, ohm)
+            own = np.diagonal(shared)
+            return own[:, None] - 2 * shared.take(up, axis=1) + (own[up] - ohm)
+
+        self.loop_ohm = loop(self.z_ohm[0]), loop(self.z_ohm[1])
 
 
 class Products:
     """In one band, the inner products between the parts of a move's trace, the residuals and the terms of the fit."""
 
-    def __init__(self, hypothesis: Hypothesis, moments: BandMoments) -> None:
-        self._hypothesis, self._moments = hypothesis, moments
-        area, fit = hypothesis.area, hypothesis.fit
-        to_nodes, time = area.sparse_paths.T.tocsr(), moments.time
-        # An error that is not repaired yet bends the fitted impedances, so a move's trace follows them only so far.
-        nominal = hypothesis.repaired_area().z_ohm
-        slack = min(0.2, 2 * hypothesis.scatter) * np.abs(nominal)
-        z = np.clip(fit.fitted_ohm, nominal - slack, nominal + slack)[:, :, None]
-        fitted = fit.fitted_ohm[:, :, None]
-
-        def drop_by_flow(ohm: Floats) -> list[Floats]:
-            return [to_nodes @ (ohm[0] * time[0][c] + ohm[1] * time[1][c]) for c in _BOTH]
-
-        left = [
-            moments.weighted_paths @ (measured.T - explained[moments.noise.meters])
-            for measured, explained in zip(moments.flow_drop, drop_by_flow(fitted), strict=True)
-        ]
-        self._drop_flow = drop_by_flow(z)
-        self._pattern_path = [to_nodes @ (z[c] * moments.space) for c in _BOTH]
-        self._own_left = np.array([np.diagonal(part) for part in left])
-        self._own_time = np.array([[np.diagonal(time[c][d]) for d in _BOTH] for c in _BOTH])
-        self._own_space = np.diagonal(moments.space)
-
-        # Node by branch, for the move of that branch to that node.
-        up, columns = area.up, np.arange(len(area.up))
-
-        def difference(by_node: Floats) -> Floats:
-            return by_node - by_node[up, columns]
-
-        def squared(symmetric: Floats) -> Floats:
-            own = np.diagonal(symmetric)
-            return own[:, None] - 2 * symmetric[up].T + own[up]
-
-        f, pattern, drop = self._own_time, self._pattern_path, self._drop_flow
-        self._loop = [squared(to_nodes @ (z[c] * area.paths)) - z[c, :, 0] for c in _BOTH]
-        gap = [difference(drop[c]) for c in _BOTH]
-        self._behind = [gap[c] + self._loop[0] * f[0, c] + self._loop[1] * f[1, c] for c in _BOTH]
-        self._reach = [difference(pattern[c]) for c in _BOTH]
-        mixed = to_nodes @ (z[0] * pattern[1].T)
-        behind_norm = squared(to_nodes @ (z[0] * drop[0].T + z[1] * drop[1].T))
-        self._norm = squared(mixed + mixed.T) * f[0, 1]
-        self._gain = difference(to_nodes @ sum(z[c] * (left[c] + left[c].T) for c in _BOTH))
-        for c in _BOTH:
-            behind_norm += self._loop[c] * (gap[c] + self._behind[c])
-            self._norm += squared(to_nodes @ (z[c] * pattern[c].T)) * f[c, c] + 2 * self._reach[c] * self._behind[c]
-            self._gain += self._loop[c] * self._own_left[c]
-        self._norm += self._own_space * behind_norm
+    def __init__(self, hypothesis: Hypothesis, moments: BandMoments, traces: Traces) -> None:
+        self._hypothesis, self._moments, self._traces = hypothesis, moments, traces
+        area, meters = hypothesis.area, moments.noise.meters
+        (r_ohm, x_ohm), (active, mixed, reactive) = traces.z_ohm, moments.time
+        left = moments.left_by_flow(area, hypothesis.fit.fitted_ohm)
+        self._left = [area.through(moments.precision @ part, meters) for part in left]
+        self._drop_flow = moments.drop_by_flow(area, traces.z_ohm)
+        self._pattern_path = area.along(moments.space, r_ohm), area.along(moments.space, x_ohm)
+        self._own_left = np.array([np.diagonal(part) for part in self._left])
+        self._own_time = np.array([[np.diagonal(part) for part in row] for row in ((active, mixed), (mixed, reactive))])
+        self._own_space = np.diagonal(moments.space).copy()
 
     def unit_part(self, branch: Ints, unit: Floats) -> tuple[Floats, Floats]:
         """The unit part's product with the residuals, and with itself."""
         norm = self._own_space[branch] * np.einsum("cn,cdn,dn->n", unit, self._own_time[:, :, branch], unit)
         return (unit * self._own_left[:, branch]).sum(axis=0), norm
 
-    def fixed_part(self, branch: Ints, target: Ints, unit: Floats) -> tuple[Floats, Floats, Floats]:
-        """The fixed part's product with itself, with the unit part, and with the residuals."""
-        at, moves = (target, branch), target != IN_PLACE
-        both = self._with_unit([part[at] for part in self._reach], [part[at] for part in self._behind], branch, unit)
-        return self._norm[at] * moves, both * moves, self._gain[at] * moves
+    def fixed_parts(self, unit: Floats) -> Floats:
+        """Node by branch, for that move: the fixed part's product with itself, the unit part and the residuals."""
+        area, (r_ohm, x_ohm) = self._hypothesis.area, self._traces.z_ohm
+        left, drop, pattern = self._left, self._drop_flow, self._pattern_path
+        mixed = area.along(pattern[1].T, r_ohm)
+        patterns = area.along(pattern[0].T, r_ohm), mixed + mixed.T, area.along(pattern[1].T, x_ohm)
+        drops = area.along(drop[0].T, r_ohm) + area.along(drop[1].T, x_ohm)
+        gains = area.along(left[0] + left[0].T, r_ohm) + area.along(left[1] + left[1].T, x_ohm)
+        own = self._own_space, self._own_time, self._own_left, np.ascontiguousarray(unit)
+        return _fixed_parts(area.up, self._traces.loop_ohm, drop, pattern, patterns, drops, gains, *own)
 
-    def fixed_parts(self, unit: Floats) -> tuple[Floats, Floats, Floats]:
-        """As `fixed_part`, node by branch for every move."""
-        return self._norm, self._with_unit(self._reach, self._behind, np.arange(unit.shape[1]), unit), self._gain
+    def overlap_with_terms(self, branch: Ints, target: Ints, line: Ints, unit: Floats) -> Pair:
+        """By term of the fit: its product with the fixed part of each repair, and with the `unit` part of each line."""
+        hypothesis, (active, mixed, reactive) = self._hypothesis, self._moments.time
+        term, ohm = hypothesis.fit.branch, hypothesis.fit.ohm
 
-    def _with_unit(self, reach: list[Floats], behind: list[Floats], branch: Ints, unit: Floats) -> Floats:
-        flow = np.einsum("cdn,dn->cn", self._own_time[:, :, branch], unit)
-        own = self._own_space[branch] * unit
-        return reach[0] * flow[0] + reach[1] * flow[1] + behind[0] * own[0] + behind[1] * own[1]
+        def by_term(with_r: Floats, with_x: Floats) -> Floats:
+            return with_r.take(term, axis=1) * ohm[0] + with_x.take(term, axis=1) * ohm[1]
 
-    def overlap_with_terms(self, branch: Ints, target: Ints, unit: Floats) -> tuple[Floats, Floats]:
-        """Repair by term of the fit: the term's product with the fixed part, and with the unit part."""
-        fit, moments, up = self._hypothesis.fit, self._moments, self._hypothesis.area.up[branch]
-        term, ohm = fit.branch, fit.ohm
-        space = moments.space[:, term][branch]
-        flow = [(moments.time[c][0][:, term] * ohm[0] + moments.time[c][1][:, term] * ohm[1])[branch] for c in _BOTH]
-        drop = self._drop_flow[0][:, term] * ohm[0] + self._drop_flow[1][:, term] * ohm[1]
-        fixed = space * (drop[target] - drop[up])
-        for c in _BOTH:
-            pattern = self._pattern_path[c][:, term]
-            fixed += flow[c] * (pattern[target] - pattern[up] + space * self._loop[c][target, branch, None])
-        fixed[target == IN_PLACE] = 0
-        return fixed, space * (flow[0] * unit[0, :, None] + flow[1] * unit[1, :, None])
+        space, drop = self._moments.space.take(term, axis=1), by_term(*self._drop_flow)
+        flow = by_term(active, mixed), by_term(mixed.T, reactive)
+        pattern = self._pattern_path[0].take(term, axis=1), self._pattern_path[1].take(term, axis=1)
+        fixed = _overlap(branch, target, hypothesis.area.up, self._traces.loop_ohm, space, drop, flow, pattern)
+        return fixed, space[line] * (flow[0][line] * unit[0, :, None] + flow[1][line] * unit[1, :, None])
+
+
+@compiled
+def _fixed_parts(
+    up: Ints,
+    loop: Pair,
+    drop: Pair,
+    pattern: Pair,
+    patterns: tuple[Floats, Floats, Floats],
+    drops: Floats,
+    gains: Floats,
+    space: Floats,
+    time: Floats,
+    left: Floats,
+    unit: Floats,
+) -> Floats:
+    """`patterns` and `drops` are products node by node, in which a move takes the difference on both sides."""
+    parts, at_parent = np.empty((3, len(drops), len(up))), np.empty((9, len(up)))
+    by_r, by_both, by_x = patterns
+    for k, w in enumerate(up):
+        for row, by_branch in enumerate((drop[0], drop[1], pattern[0], pattern[1], gains)):
+            at_parent[row, k] = by_branch[w, k]
+        for row, by_node in enumerate((by_r, by_both, by_x, drops)):
+            at_parent[5 + row, k] = by_node[w, w]
+    for n in range(len(drops)):
+        for k, w in enumerate(up):
+            active, mixed, reactive = time[0, 0, k], time[0, 1, k], time[1, 1, k]
+            loop_r, loop_x = loop[0][n, k], loop[1][n, k]
+            gap_r, gap_x = drop[0][n, k] - at_parent[0, k], drop[1][n, k] - at_parent[1, k]
+            reach_r, reach_x = pattern[0][n, k] - at_parent[2, k], pattern[1][n, k] - at_parent[3, k]
+            behind_r, behind_x = gap_r + loop_r * active + loop_x * mixed, gap_x + loop_r * mixed + loop_x * reactive
+            behind = drops[n, n] - 2 * drops[n, w] + at_parent[8, k]
+            parts[0, n, k] = (
+                active * (by_r[n, n] - 2 * by_r[n, w] + at_parent[5, k])
+                + mixed * (by_both[n, n] - 2 * by_both[n, w] + at_parent[6, k])
+                + reactive * (by_x[n, n] - 2 * by_x[n, w] + at_parent[7, k])
+                + 2 * (reach_r * behind_r + reach_x * behind_x)
+                + space[k] * (behind + loop_r * (gap_r + behind_r) + loop_x * (gap_x + behind_x))
+            )
+            parts[1, n, k] = (
+                reach_r * (active * unit[0, k] + mixed * unit[1, k])
+                + reach_x * (mixed * unit[0, k] + reactive * unit[1, k])
+                + space[k] * (behind_r * unit[0, k] + behind_x * unit[1, k])
+            )
+            parts[2, n, k] = gains[n, k] - at_parent[4, k] + loop_r * left[0, k] + loop_x * left[1, k]
+    return parts
+
+
+@compiled
+def _overlap(
+    branch: Ints, target: Ints, up: Ints, loop: Pair, space: Floats, drop: Floats, flow: Pair, pattern: Pair
+) -> Floats:
+    overlap = np.zeros((len(branch), space.shape[1]))
+    for repair in range(len(branch)):
+        k, n, w = branch[repair], target[repair], up[branch[repair]]
+        if n != IN_PLACE:
+            loop_r, loop_x = loop[0][n, k], loop[1][n, k]
+            for term in range(space.shape[1]):
+                overlap[repair, term] = (
+                    space[k, term] * (drop[n, term] - drop[w, term])
+                    + flow[0][k, term] * (pattern[0][n, term] - pattern[0][w, term] + space[k, term] * loop_r)
+                    + flow[1][k, term] * (pattern[1][n, term] - pattern[1][w, term] + space[k, term] * loop_x)
+                )
+    return overlap

@@ -1,45 +1,84 @@
 """Measured voltages against a power flow, with the supply voltage and each meter's offset taken out."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gridlens.detect.cleaning import Cleaned, cleaned, known_mean
+from gridlens.detect.cleaning import SERIES_STEPS, Cleaned, cleaned, known_mean
 from gridlens.detect.signals import ALL_PHASES, Signals
 from gridlens.grid.area import Area
-from gridlens.grid.model import Floats, Ints
+from gridlens.grid.model import Flags, Floats, Ints
 from gridlens.grid.powerflow import NOMINAL_ANGLE_RAD, Phasors, power_flow
+
+# A repair turns the voltages' angles, which changes the drops by about a hundredth of what the repair itself does.
+_LINEAR_UP_TO_SD = 10.0
 
 
 @dataclass(frozen=True, eq=False)
-class PhaseResiduals:
-    """The meters of one phase, which are the `rows` of the signals, at the nodes `meters`.
+class Drops:
+    """What the meters of one phase show, whatever the model: they are the `rows` of the signals, at the nodes `meters`.
 
-    Columns are instants; with angles there is a second set, for the imaginary part of the voltage. `drop_volt` is the
-    measured drop that the linear model has to explain, from the active and reactive currents `amps`, node by column.
-    `doubt_a2` is the variance of those currents' errors.
+    Columns are instants; with angles there is a second set, for the imaginary part of the voltage. `volt` is the drop
+    that the linear model has to explain, where `known`, from the active and reactive `amps` of the nodes `loaded`.
+    `doubt_a2` is, for every node, the variance of those currents' errors.
     """
 
     rows: Ints
     meters: Ints
-    clean: Cleaned
-    drop_volt: Floats
+    volt: Floats
+    known: Flags
+    loaded: Ints
     amps: Floats
     doubt_a2: Floats
+
+    def modelled_volt(self, area: Area) -> Floats:
+        return area.drop_volt(*self.amps, nodes=self.loaded)[self.meters]
+
+
+@dataclass(frozen=True, eq=False)
+class PhaseResiduals:
+    """The `drops` against one area. `drop_volt` is theirs, with gaps filled and weighted as in `clean`."""
+
+    drops: Drops
+    clean: Cleaned
+    drop_volt: Floats
 
 
 @dataclass(frozen=True, eq=False)
 class Residuals:
-    """`excess_volt`, meter by column, is the measured drop less the modelled one. `phase_volt` is the power flow."""
+    """`phase_volt` is the power flow of the area `solved`, by phase, node and instant."""
 
+    signals: Signals
+    solved: Area
     phases: tuple[PhaseResiduals, ...]
-    excess_volt: Floats
     phase_volt: Phasors
+
+    @property
+    def excess_volt(self) -> Floats:
+        """Meter by column: the measured drop less the modelled one."""
+        blocks = 1 if self.signals.angle_rad is None else 2
+        excess = np.zeros((len(self.signals.meters), blocks * self.signals.steps))
+        for phase in self.phases:
+            excess[phase.drops.rows] = phase.clean.excess_volt
+        return excess
 
     @property
     def expected_volt(self) -> Phasors:
         """Node by instant, as the mean of the phases."""
-        return self.phase_volt.mean(axis=0)
+        return self.phase_volt[0] if self.signals.balanced else self.phase_volt.mean(axis=0)
+
+    def against(self, area: Area) -> "Residuals":
+        """The residuals of a repaired area. Its power flow is solved unless the linear model is as good."""
+        signals, rings = self.signals, area.on_ring | self.solved.on_ring
+        same_rings = np.allclose(area.paths[rings], self.solved.paths[rings])
+        if signals.balanced and signals.steps >= SERIES_STEPS and same_rings:
+            (before,) = self.phases
+            after = _compared(before.drops, area, signals.steps, weighted=True)
+            shift_volt = (after.clean.excess_volt - before.clean.excess_volt).std(axis=1).max()
+            if shift_volt < _LINEAR_UP_TO_SD * after.clean.noise_volt:
+                return replace(self, phases=(after,))
+        return residuals_of(signals, area)
 
 
 def residuals_of(signals: Signals, area: Area, *, plain: bool = False) -> Residuals:
@@ -48,39 +87,43 @@ def residuals_of(signals: Signals, area: Area, *, plain: bool = False) -> Residu
     `plain` residuals are from the linear model and are not weighted, so those of different grids can be compared.
     """
     expected = _expected_volt(signals, area, linear=plain)
-    size = np.abs(at_meters(expected, signals))
-    known = ~np.isnan(signals.v_volt)
-    ratio = signals.v_volt / size
+    phases = tuple(_compared(on, area, signals.steps, weighted=not plain) for on in _drops(signals, area, expected))
+    return Residuals(signals, area, phases, expected)
+
+
+def _compared(drops: Drops, area: Area, steps: int, *, weighted: bool) -> PhaseResiduals:
+    modelled = drops.modelled_volt(area)
+    clean = cleaned(drops.volt - modelled, drops.known, steps, weighted=weighted)
+    return PhaseResiduals(drops, clean, clean.excess_volt + clean.alike(modelled - modelled.mean(axis=0)))
+
+
+def _drops(signals: Signals, area: Area, expected: Phasors) -> Iterator[Drops]:
+    at_meter, known, loaded = at_meters(expected, signals), ~np.isnan(signals.v_volt), signals.loaded
+    ratio = signals.v_volt / np.abs(at_meter)
     if signals.angle_rad is not None:
-        turn = signals.angle_rad - np.angle(expected[0, signals.meters])
+        turn = signals.angle_rad - np.angle(at_meter)
         known &= ~np.isnan(turn)
         ratio = ratio * np.exp(1j * (turn - known_mean(turn, known, axis=0)))
     ratio = np.where(known, ratio, known_mean(ratio, known, axis=0))
-    excess = at_meters(expected, signals) * (1 - ratio)
+    excess = at_meter * (1 - ratio)
 
     # Currents from measured voltages are right whatever the model says, which keeps the linear model exact.
-    modelled_a = 1000 * len(expected) / 3 * signals.kva / expected
+    modelled_a = signals.kva[:, loaded] * (1000 * len(expected) / 3)
+    modelled_a /= expected[:, loaded]
     measured_a, single = modelled_a.copy(), signals.meter_phase != ALL_PHASES
-    measured_a[:, signals.meters[~single]] /= ratio[~single]
-    measured_a[signals.meter_phase[single], signals.meters[single]] /= ratio[single]
+    row, has_load = np.searchsorted(loaded, signals.meters), np.isin(signals.meters, loaded)
+    measured_a[:, row[has_load & ~single]] *= 1 / ratio[has_load & ~single]
+    measured_a[signals.meter_phase[has_load & single], row[has_load & single]] *= 1 / ratio[has_load & single]
     if signals.angle_rad is not None:
         excess, known = np.hstack([excess.real, excess.imag]), np.hstack([known, known])
         measured_a, modelled_a = (np.concatenate([amps, 1j * amps], axis=2) for amps in (measured_a, modelled_a))
 
-    phases, cleaned_volt = [], np.zeros(known.shape)
     for phase in np.unique(signals.meter_phase):
         rows = np.flatnonzero(signals.meter_phase == phase)
         if len(rows) > 1:
-            meters, clean = (
-                signals.meters[rows],
-                cleaned(excess[rows].real, known[rows], signals.steps, weighted=not plain),
-            )
-            modelled = area.drop_volt(*felt_on(phase, modelled_a, area))[meters]
-            drop = clean.excess_volt + clean.alike(modelled - modelled.mean(axis=0))
-            amps = clean.alike(felt_on(phase, measured_a, area))
-            phases.append(PhaseResiduals(rows, meters, clean, drop, amps, _doubt_a2(phase, signals, area)))
-            cleaned_volt[rows] = clean.excess_volt
-    return Residuals(tuple(phases), cleaned_volt, expected)
+            meters, amps = signals.meters[rows], felt_on(phase, measured_a, area)
+            volt = excess.real[rows] + area.drop_volt(*felt_on(phase, modelled_a, area), nodes=loaded)[meters]
+            yield Drops(rows, meters, volt, known[rows], loaded, amps, _doubt_a2(phase, signals, area))
 
 
 def at_meters(by_phase: np.ndarray, signals: Signals) -> np.ndarray:
@@ -101,16 +144,15 @@ def felt_on(phase: int, amps: Phasors, area: Area) -> Floats:
     return np.stack([amps[phase].real + share_r * neutral.real, amps[phase].imag + share_x * neutral.imag])
 
 
-def linear_drop_volt(kva: Phasors, area: Area) -> Floats:
+def linear_drop_volt(signals: Signals, area: Area) -> Floats:
     """By phase, node and instant, at the rated voltage."""
-    amps = 1000 * len(kva) / 3 / area.rated_volt * kva
-    return np.stack(
-        [area.drop_volt(*felt_on(phase, amps, area)) for phase in ([ALL_PHASES] if len(kva) == 1 else range(3))]
-    )
+    amps = signals.kva[:, signals.loaded] * (1000 * len(signals.kva) / 3 / area.rated_volt)
+    phases = [ALL_PHASES] if signals.balanced else range(3)
+    return np.stack([area.drop_volt(*felt_on(phase, amps, area), nodes=signals.loaded) for phase in phases])
 
 
 def _expected_volt(signals: Signals, area: Area, linear: bool) -> Phasors:
-    drop_volt = linear_drop_volt(signals.kva, area)
+    drop_volt = linear_drop_volt(signals, area)
     supply_volt = known_mean(signals.v_volt + at_meters(drop_volt, signals), ~np.isnan(signals.v_volt), axis=0)[0]
     supply_volt[supply_volt == 0] = area.rated_volt
     if linear:
@@ -121,7 +163,8 @@ def _expected_volt(signals: Signals, area: Area, linear: bool) -> Phasors:
     volt = volt.reshape(signals.kva.shape)
     # Turned so that the meters' voltages are nearly real, where a drop's real part is the drop in magnitude.
     middle = volt[:, signals.meters].mean(axis=1, keepdims=True)
-    return volt * (np.abs(middle) / middle)
+    volt *= np.abs(middle) / middle
+    return volt
 
 
 def _doubt_a2(phase: int, signals: Signals, area: Area) -> Floats:

@@ -10,7 +10,7 @@ from gridlens.detect.evidence import Evidence
 from gridlens.detect.findings import Finding
 from gridlens.detect.hypothesis import Hypothesis, Repair
 from gridlens.detect.line_findings import edit_of
-from gridlens.detect.meter_faults import meter_fault, scale_suspects, wrong_scale
+from gridlens.detect.meter_faults import gain_of_rescaling, meter_fault, scale_suspects, wrong_scale
 from gridlens.detect.residuals import Residuals
 from gridlens.detect.situation import Correction, Scales, Situation, likeliest
 from gridlens.detect.switching import swap_log_ratio, swaps_near
@@ -57,6 +57,7 @@ def best_rival(
     scales = Scales(situation.edited(edits[: len(base.repairs)]), evidence.signals.instants, noise_volt)
     to_beat = max([_LEAST_LOG_RATIO, *(0.6 * anomaly.log_ratio for anomaly in anomalies)])
     suspects = scale_suspects(evidence, base, repair, max(gain, to_beat))
+    suspects = [node for node in suspects if gain_of_rescaling(base, node) > (0.5 if anomalies else 0.9) * gain]
     rivals = [wrong_scale(scales, area, node, max(gain, to_beat)) for node in suspects]
     for swap in swaps if branches else ():
         if swap.branch is None or area.node_of_bus[swap.far_bus] < 0:
@@ -86,7 +87,7 @@ def open_anomalies(hypothesis: Hypothesis, residuals: Residuals) -> list[Anomaly
         Anomaly("voltage", int(node), 0.5 * phase.drop_volt.shape[1] * float(ratio - 1 - np.log(ratio)), alone=True)
         for phase in residuals.phases
         for node, ratio in zip(
-            phase.meters[phase.clean.stray], phase.clean.meter_variance[phase.clean.stray], strict=True
+            phase.drops.meters[phase.clean.stray], phase.clean.meter_variance[phase.clean.stray], strict=True
         )
         if ratio > _STRAY_VARIANCE_RATIO and hypothesis.moments.trust == 1
     ]

@@ -15,7 +15,7 @@ def scale_mismatch(evidence: Evidence) -> tuple[str, str] | None:
     first, area = evidence.scans[0], evidence.area
     product = square = 1e-30
     for phase in evidence.residuals.phases:
-        modelled = area.drop_volt(*phase.amps)[phase.meters]
+        modelled = phase.clean.alike(phase.drops.modelled_volt(area))
         modelled -= modelled.mean(axis=0)
         product, square = (
             product + float(np.vdot(phase.drop_volt, modelled)),

@@ -4,12 +4,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg.blas import dtrmm
+from scipy.linalg.lapack import dtrtri
 
 from gridlens.detect.fit import RIDGE, summed
 from gridlens.detect.hypothesis import Hypothesis, Repair
-from gridlens.detect.products import Products
+from gridlens.detect.products import Products, Traces
 from gridlens.detect.sizes import IN_PLACE, size_prior, unit_ohm
+from gridlens.grid.compiled import compiled
 from gridlens.grid.model import Floats, Ints
 
 _LINES_FOLLOWED = 40
@@ -48,22 +50,26 @@ def scan(hypothesis: Hypothesis, *, nearest: int = 0) -> Scan:
 
 
 def _scan(hypothesis: Hypothesis, nearest: int) -> Scan:
-    bands = [Products(hypothesis, band) for band in hypothesis.moments.bands]
-    branch, target = _shortlist(hypothesis, bands, nearest)
-    fit, model = hypothesis.fit, hypothesis.model
+    fit, model, traces = hypothesis.fit, hypothesis.model, Traces(hypothesis)
+    bands, count = [Products(hypothesis, band, traces) for band in hypothesis.moments.bands], len(model.up)
+    # Each line has two unit parts: of its length, and of its resistance.
+    line = np.tile(np.arange(count), 2)
+    unit = unit_ohm(model, line, np.repeat([0, IN_PLACE], count))
+    unit_gain, unit_norm = _over(band.unit_part(line, unit) for band in bands)
+    parts = summed(band.fixed_parts(unit[:, :count]) for band in bands)
+    branch, target = _shortlist(hypothesis, parts, unit_gain[:count], unit_norm[:count] + RIDGE, nearest)
     moves = target != IN_PLACE
-    unit = unit_ohm(model, branch, target)
+    fixed, both, fixed_gain = parts[:, target, branch] * moves
+    own_unit = branch + count * ~moves
 
     # Take from both parts of each trace what scatter could explain.
-    fixed, both, fixed_gain = _over(band.fixed_part(branch, target, unit) for band in bands)
-    unit_gain, unit_norm = _over(band.unit_part(branch, unit) for band in bands)
-    fixed_terms, unit_terms = (
-        solve_triangular(fit.factor, terms.T, lower=True, check_finite=False) if len(fit.branch) else terms.T
-        for terms in _over(band.overlap_with_terms(branch, target, unit) for band in bands)
-    )
-    fixed = fixed - np.einsum("kc,kc->c", fixed_terms, fixed_terms)
-    both = both - np.einsum("kc,kc->c", fixed_terms, unit_terms)
-    unit_norm = np.maximum(unit_norm - np.einsum("kc,kc->c", unit_terms, unit_terms), 0) + RIDGE
+    whiten = dtrtri(fit.factor, lower=True)[0] if len(fit.branch) else fit.factor
+    overlaps = _over(band.overlap_with_terms(branch, target, line, unit) for band in bands)
+    fixed_terms, unit_terms = (dtrmm(1.0, whiten, part.T, lower=True, overwrite_b=True).T for part in overlaps)
+    fixed = fixed - np.vecdot(fixed_terms, fixed_terms)
+    both = both - np.vecdot(fixed_terms, unit_terms[own_unit])
+    unit_norm = np.maximum(unit_norm - np.vecdot(unit_terms, unit_terms), 0)[own_unit] + RIDGE
+    unit_gain = unit_gain[own_unit]
 
     best = (unit_gain - both) / unit_norm
     floor = hypothesis.moments.floor
@@ -76,33 +82,26 @@ def _scan(hypothesis: Hypothesis, nearest: int) -> Scan:
     return Scan(hypothesis, branch, target, log_ratio, size, signal)
 
 
-def _shortlist(hypothesis: Hypothesis, bands: list[Products], nearest: int) -> tuple[Ints, Ints]:
-    """Rank moves by how well their trace's shape fits, since scatter can absorb an unknown part of its size."""
+def _shortlist(
+    hypothesis: Hypothesis, parts: Floats, unit_gain: Floats, unit_norm: Floats, nearest: int
+) -> tuple[Ints, Ints]:
     area, geometry, every = hypothesis.area, hypothesis.geometry, np.arange(len(hypothesis.area.up))
     open_to_repair = area.line >= 0
     open_to_repair[[repair.branch for repair in hypothesis.repairs]] = False
-    allowed = (open_to_repair & area.movable) & ~area.below.T & (area.bus >= 0)[:, None]
-    allowed[area.up, every] = False
-
-    unit = unit_ohm(hypothesis.model, every, area.up)
-    unit_gain, unit_norm = _over(band.unit_part(every, unit) for band in bands)
-    unit_norm = unit_norm + RIDGE
-    norm, both, gain = _over(band.fixed_parts(unit) for band in bands)
-    gain = np.maximum(gain - both * (unit_gain / unit_norm), 0)
-    norm = np.maximum(norm - both**2 / unit_norm, 1e-9 * hypothesis.fit.noise_volt**2)
-    share = np.minimum(gain / norm, 1)
-    promise = (share * (2 * gain - share * norm) + unit_gain**2 / unit_norm) / (2 * hypothesis.fit.noise_volt**2)
-    distance_m = np.where(allowed, geometry.distance_m.T, np.inf)
-    promise = promise * np.sqrt(np.sqrt(np.minimum(20 * share, 1))) - 3 * np.log(distance_m + geometry.span_m)
+    allowed = (open_to_repair & area.movable)[:, None] & ~area.below & (area.bus >= 0)
+    allowed[every, area.up] = False
+    promise = _promise(parts, unit_gain, unit_norm, hypothesis.fit.noise_volt**2).T - 3 * geometry.log_reach
+    promise, distance_m = np.where(allowed, promise, -np.inf), np.where(allowed, geometry.distance_m, np.inf)
 
     picked = np.zeros_like(allowed)
-    picked.ravel()[_best(promise.ravel(), _MOST_PROMISING)] = True
-    lines = _best(promise.max(axis=0), _LINES_FOLLOWED)
-    picked[_best(promise[:, lines], _TARGETS_PER_LINE), lines] = True
-    picked[_best(-distance_m[:, lines], _TARGETS_PER_LINE // 2), lines] = True
+    lines = _best(best_by_line := promise.max(axis=1), _LINES_FOLLOWED)
+    contenders = np.flatnonzero(promise >= best_by_line[_best(best_by_line, _MOST_PROMISING)].min())
+    picked.ravel()[contenders[_best(promise.ravel()[contenders], _MOST_PROMISING)]] = True
+    picked[lines[:, None], _best(promise[lines], _TARGETS_PER_LINE)] = True
+    picked[lines[:, None], _best(-distance_m[lines], _TARGETS_PER_LINE // 2)] = True
     if nearest:
-        picked[_best(-distance_m, nearest), every] = True
-    target, branch = np.nonzero(picked & allowed)
+        picked[every[:, None], _best(-distance_m, nearest)] = True
+    branch, target = np.divmod(np.flatnonzero(picked & allowed), area.size)
     in_place = np.flatnonzero(open_to_repair)
     return np.concatenate([branch, in_place]), np.concatenate([target, np.full(len(in_place), IN_PLACE)])
 
@@ -112,6 +111,20 @@ def _over(bands: Iterable[tuple[Floats, ...]]) -> list[Floats]:
 
 
 def _best(scores: Floats, count: int) -> Ints:
-    """Where the `count` highest scores are along the first axis, in no order."""
-    count = min(count, len(scores))
-    return np.argpartition(scores, -count, axis=0)[-count:]
+    """Where the `count` highest scores are along the last axis, in no order."""
+    count = min(count, scores.shape[-1])
+    return np.argpartition(scores, -count)[..., -count:]
+
+
+@compiled
+def _promise(parts: Floats, unit_gain: Floats, unit_norm: Floats, variance: float) -> Floats:
+    """Rank moves by how well their trace's shape fits, since scatter can absorb an unknown part of its size."""
+    promise, per_unit = np.empty(parts.shape[1:]), 1 / unit_norm
+    for n in range(len(promise)):
+        for k in range(len(per_unit)):
+            gain = max(parts[2, n, k] - parts[1, n, k] * unit_gain[k] * per_unit[k], 0.0)
+            norm = max(parts[0, n, k] - parts[1, n, k] ** 2 * per_unit[k], 1e-9 * variance)
+            share = min(gain / norm, 1.0)
+            explained = share * (2 * gain - share * norm) + unit_gain[k] ** 2 * per_unit[k]
+            promise[n, k] = explained * (0.5 / variance) * np.sqrt(np.sqrt(min(20 * share, 1.0)))
+    return promise

@@ -55,7 +55,7 @@ def search(evidence: Evidence, prior: Prior, proposals: list[Repair]) -> Outcome
     if not hypothesis.repairs:
         return Outcome(first, residuals, ())
     for _ in range(_MOST_ROUNDS):
-        hypothesis, residuals = hypothesis.verified(evidence.signals)
+        hypothesis, residuals = hypothesis.verified(residuals)
         before = hypothesis
         hypothesis, suspicions = _revised(hypothesis, prior)
         remaining = scan(hypothesis, nearest=NEAREST)
@@ -96,7 +96,10 @@ def _weigh(
     """Fit the best few repairs exactly, then the neighbours of those that do well. Also return the best fit."""
     base = found.base
     starts, margin, budget = (8, 5.0, 36) if thorough else (3, 0.0, 16)
-    log_odds = found.log_ratio + prior(found.branch, found.target)
+    # Priors are dear to compute and never favour a repair, so hopeless ones go without.
+    hopeful = np.flatnonzero(found.log_ratio > max(_WORTH_TRYING, 0.5 * found.log_ratio.max(initial=0) - 20))
+    log_odds = np.full(len(found.branch), -np.inf)
+    log_odds[hopeful] = found.log_ratio[hopeful] + prior(found.branch[hopeful], found.target[hopeful])
     order = np.argsort(-log_odds, kind="stable")
     order = order[log_odds[order] > max(_WORTH_TRYING, 0.5 * log_odds.max(initial=0) - 8)]
     other_lines = order[np.sort(np.unique(2 * found.branch[order] + (found.target[order] == IN_PLACE), True)[1])]

@@ -1,6 +1,7 @@
 """An area's readings as the physics needs them: a power at every node, and how uncertain that power is."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -49,6 +50,11 @@ class Signals(Frozen):
     @property
     def balanced(self) -> bool:
         return len(self.kva) == 1
+
+    @cached_property
+    def loaded(self) -> Ints:
+        """The nodes at which power is drawn, in order."""
+        return np.flatnonzero(self.has_power | np.isin(np.arange(len(self.has_power)), self.unmetered))
 
     @property
     def enough(self) -> bool:
@@ -101,6 +107,7 @@ def signals_of(grid: Grid, area: Area, readings: Readings, instants: Ints | None
         measured = np.isfinite(feed_kva) & (len(np.unique(node[fed])) == len(np.unique(area.down[area.line < 0])))
         each = np.where(measured, (feed_kva - metered_kva.sum(axis=0)) / len(unmetered), metered_kva.mean(axis=0))
         kva[:, unmetered] = each / phases
+    kva.flags.writeable = False
     return Signals(
         instants=instants,
         channels=inside[with_v],

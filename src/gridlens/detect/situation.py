@@ -98,7 +98,7 @@ class Scales:
             if busbar not in known:
                 signals, known[busbar] = signals_of(situation.grid, area, situation.readings, self._instants), 0.0
                 if signals.enough:
-                    moments = moments_of(signals, area, residuals_of(signals, area, plain=True))
+                    moments = moments_of(area, residuals_of(signals, area, plain=True))
                     known[busbar] = fit(moments, area.z_ohm, USUAL_SCATTER / self._noise_volt).log_likelihood_at(
                         self._noise_volt
                     )

@@ -5,10 +5,10 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy import sparse
 
 from gridlens.grid.edits import LineEdit, Reconnect
 from gridlens.grid.model import Flags, Floats, Frozen, Grid, Ints
+from gridlens.grid.tree import add_upwards, leaves_first, summed_downwards
 
 SUPPLY = 0
 """The node that stands for the grid above an area."""
@@ -69,15 +69,20 @@ class Area(Frozen):
         return (self.z0_ohm - self.z_ohm) @ weight / (3 * self.z_ohm @ weight + _LEAST_OHM)
 
     @cached_property
+    def _tree(self) -> tuple[Ints, Ints]:
+        up = self.up[: self.size - 1].copy()
+        return up, leaves_first(up)
+
+    @cached_property
+    def _tree_paths(self) -> Floats:
+        paths = np.eye(len(self.line), self.size, 1)
+        add_upwards(paths, *self._tree)
+        return paths
+
+    @cached_property
     def below(self) -> Flags:
         """Branch by node: whether the tree feeds the node through the branch."""
-        below = np.zeros((len(self.line), self.size), bool)
-        node = ancestor = np.arange(1, self.size)
-        while len(node):
-            below[ancestor - 1, node] = True
-            ancestor = self.up[ancestor - 1]
-            node, ancestor = node[ancestor != SUPPLY], ancestor[ancestor != SUPPLY]
-        return below
+        return self._tree_paths > 0
 
     @cached_property
     def _rings(self) -> Floats:
@@ -89,7 +94,7 @@ class Area(Frozen):
 
     @cached_property
     def on_ring(self) -> Flags:
-        return np.asarray(self._rings.any(axis=0))
+        return np.asarray(self._rings.any(axis=0)) if self.meshed else np.zeros(len(self.line), bool)
 
     @cached_property
     def movable(self) -> Flags:
@@ -97,28 +102,59 @@ class Area(Frozen):
         return (self.line >= 0) & ~self.on_ring
 
     @cached_property
-    def paths(self) -> Floats:
-        """Branch by node: the share of the node's current that flows through the branch.
+    def _circling(self) -> tuple[Floats, Floats]:
+        """Two factors of what circles in the branches of the rings, for each ampere that the tree sends through one.
 
-        In rings the current divides by the size of the impedances, which is exact where they share one angle.
+        The current divides by the size of the impedances, which is exact where they share one angle.
         """
-        paths, rings = self.below.astype(float), self._rings
-        if len(rings):
-            weighted = rings * np.hypot(*self.z_ohm)
-            paths -= rings.T @ np.linalg.solve(weighted @ rings.T, weighted @ paths)
-        return paths
+        rings = self._rings[:, self.on_ring]
+        weighted = rings * np.hypot(*self.z_ohm)[self.on_ring]
+        return rings.T, -np.linalg.solve(weighted @ rings.T, weighted)
+
+    @property
+    def meshed(self) -> bool:
+        return len(self.line) >= self.size
 
     @cached_property
-    def sparse_paths(self) -> sparse.csr_array:
-        entries = np.flatnonzero(self.paths != 0)
-        starts = np.searchsorted(entries, self.size * np.arange(len(self.line) + 1))
-        return sparse.csr_array((self.paths.ravel()[entries], entries % self.size, starts), self.paths.shape)
+    def paths(self) -> Floats:
+        """Branch by node: the share of the node's current that flows through the branch."""
+        return self.through(np.eye(self.size)) if self.meshed else self._tree_paths
 
-    def drop_volt(self, active_a: Floats, reactive_a: Floats, *, z_ohm: Floats | None = None) -> Floats:
+    @cached_property
+    def intake(self) -> Floats:
+        """Node by branch: what gives a node's current from the flows."""
+        nodes = np.arange(self.size)[:, None]
+        return (nodes == self.down) * 1.0 - (nodes == self.up)
+
+    def through(self, drawn: Floats, nodes: Ints | None = None) -> Floats:
+        """`paths[:, nodes] @ drawn` in linear time: the flow in each branch, for what is drawn at the nodes."""
+        flow = np.zeros((len(self.line) + 1, drawn.shape[1]))
+        if nodes is None:
+            flow[: self.size] = drawn
+        elif len(set(nodes.tolist())) == len(nodes):
+            flow[nodes] = drawn
+        else:
+            np.add.at(flow, nodes, drawn)
+        flow = flow[1:]
+        add_upwards(flow, *self._tree)
+        if self.meshed:
+            rings, share = self._circling
+            flow[self.on_ring] += rings @ (share @ flow[self.on_ring])
+        return flow
+
+    def along(self, by_branch: Floats, weight: Floats) -> Floats:
+        """`(paths.T * weight) @ by_branch` in linear time: for each node, the sum along its path from the supply."""
+        by_branch, circling = np.ascontiguousarray(by_branch), np.zeros((0, 0))
+        if self.meshed:
+            rings, share = self._circling
+            circling = share.T @ ((rings.T * weight[self.on_ring]) @ by_branch[self.on_ring])
+        return summed_downwards(by_branch, weight.copy(), circling, self.on_ring, *self._tree)
+
+    def drop_volt(self, active_a: Floats, reactive_a: Floats, /, *, nodes: Ints | None = None) -> Floats:
         """Node by instant: the linearised voltage drop from the supply, for currents drawn at the nodes."""
-        r_ohm, x_ohm = (self.z_ohm if z_ohm is None else z_ohm)[:, :, None]
-        paths = self.sparse_paths
-        return paths.T @ (r_ohm * (paths @ active_a) + x_ohm * (paths @ reactive_a))
+        drop = self.along(self.through(active_a, nodes), self.z_ohm[0])
+        drop += self.along(self.through(reactive_a, nodes), self.z_ohm[1])
+        return drop
 
     def reconnected(self, branch: int, node: int, length_km: float) -> Self:
         """A copy in which a movable branch hangs on `node`. Nodes and branches keep their numbers."""

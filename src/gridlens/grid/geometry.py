@@ -32,6 +32,11 @@ class Geometry(Frozen):
         """`distance_m`, and infinite where the branch could not hang."""
         return np.where(self.allowed, self.distance_m, np.inf)
 
+    @cached_property
+    def log_reach(self) -> Floats:
+        """The logarithm of the distance plus a typical line."""
+        return np.log(self.distance_m + self.span_m)
+
 
 def geometry_of(grid: Grid, area: Area) -> Geometry:
     is_line = area.line >= 0
