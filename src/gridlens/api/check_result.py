@@ -1,30 +1,36 @@
 """What `check` returns, and the files that it writes."""
 
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
+from gridlens.api.check_coverage import area_entries, bus_entries, line_entries, readings_entry
+from gridlens.api.display import Displayed
+from gridlens.detect.consequences import Comparison, Consequence, consequences
 from gridlens.detect.findings import Finding
 from gridlens.detect.model import Model
 from gridlens.detect.survey import Survey
-from gridlens.grid.area import Area
-from gridlens.grid.model import LOW_VOLTAGE_KV
 from gridlens.grid.readings import Readings
 from gridlens.io.grids import GridFile
 from gridlens.io.output import PathArg, to_json, write_files
 from gridlens.io.spreadsheet import to_csv
+from gridlens.report.check_files import COLUMNS, finding_features, finding_rows
 
 FORMAT = 1
 
-_CSV_HEADERS = ("id", "kind", "element", "probability", "buses", "repair", "evidence_sd", "summary", "base_probability")
+_GEOJSON = "findings.geojson"
+_SCORED_BY_NETWORK = ("misconnected_line", "wrong_impedance")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class CheckResult:
-    """The findings, likeliest first, and what could and could not have been seen."""
+class CheckResult(Displayed):
+    """The findings, likeliest first, and what could and could not have been seen.
+
+    `tables()` has `findings`, `buses`, `lines` and `areas`. `figures()` has `map`, and each finding's measured and
+    expected voltages under its id.
+    """
 
     _grid_file: GridFile
     _readings: Readings
@@ -41,103 +47,79 @@ class CheckResult:
 
     def to_dict(self) -> dict[str, Any]:
         """The content of findings.json."""
-        lines, customers = self._lines(), self._grid_file.grid.customers
+        grid, survey = self._grid_file.grid, self._survey
+        lines = line_entries(grid, survey)
         shares = {
             f"{kind}_visibility": round(sum(line[f"{kind}_visibility"] for line in lines) / len(lines), 3)
             for kind in ("reroute", "impedance")
         }
         return {
             "format": FORMAT,
-            "findings": [finding.to_dict() for finding in self.findings],
+            "findings": [
+                finding.to_dict() | {"impact": deepcopy(self._consequences[finding.id].impact)}
+                for finding in self.findings
+            ],
             "coverage": shares,
-            "areas": self._areas(),
-            "notes": [*self._grid_file.notes, *self._readings.notes, *self._survey.notes],
-            "assigned_phases": {customers.name[edit.customer]: edit.phase for edit in self._survey.assigned},
-            "buses": self._buses(),
+            "readings": readings_entry(grid, self._readings),
+            "areas": area_entries(grid, survey),
+            "notes": [*self._grid_file.notes, *self._readings.notes, *survey.notes],
+            "assigned_phases": {grid.customers.name[edit.customer]: edit.phase for edit in survey.assigned},
+            "buses": bus_entries(grid, survey),
             "lines": lines,
         }
 
     def save(self, folder: PathArg) -> Path:
-        """Write findings.json, findings.csv, repaired.json and report.html, all or none."""
-        from gridlens.report.check import check_page
+        """Write findings.json, findings.csv, repaired.json and report.html, all or none.
 
-        document = self.to_dict()
-        rows = [
-            finding | {"buses": " ".join(finding["buses"]), "repair": _in_words(finding["repair"])}
-            for finding in document["findings"]
-        ]
+        findings.geojson comes with them where the grid's place on Earth is known; else an earlier one is removed.
+        """
+        document, grid_file = self.to_dict(), self._grid_file
+        rejected = [entry | {"verdict": "rejected"} for entry in document.get("rejected", [])]
         files = {
             "findings.json": to_json(document),
-            "findings.csv": to_csv(_CSV_HEADERS, ([row[header] for header in _CSV_HEADERS] for row in rows)),
-            "report.html": check_page(document, self._grid_file.grid, Path(self._grid_file.source).name, self._why()),
+            "findings.csv": to_csv(COLUMNS, ([*row.values()] for row in finding_rows(document["findings"] + rejected))),
+            "report.html": self._page(),
         }
-        return write_files(folder, files | self._grid_file.repaired_files(self._survey.edits), inputs=self._inputs)
+        if grid_file.plane:
+            files[_GEOJSON] = to_json(finding_features(document["findings"], grid_file.grid, grid_file.plane))
+        folder = write_files(folder, files | grid_file.repaired_files(self._survey.edits), inputs=self._inputs)
+        stale = folder / _GEOJSON
+        if not grid_file.plane and stale.is_file() and stale.resolve() not in map(Path.resolve, self._inputs):
+            stale.unlink()
+        return folder
+
+    @cached_property
+    def _consequences(self) -> dict[str, Consequence]:
+        return consequences(self._grid_file.grid, self._readings, self._survey)
+
+    @property
+    def _comparisons(self) -> dict[str, Comparison]:
+        return {key: found.comparison for key, found in self._consequences.items() if found.comparison}
+
+    def _page(self) -> str:
+        from gridlens.report.check import check_page
+
+        grid, plane, title = self._grid_file.grid, self._grid_file.plane, Path(self._grid_file.source).name
+        return check_page(self.to_dict(), grid, plane, title, self._why(), self._comparisons)
+
+    def _tables(self) -> dict[str, Any]:
+        document = self.to_dict()
+        rows = finding_rows(document["findings"])
+        findings = {column: [row[column] for row in rows] for column in COLUMNS}
+        return {"findings": findings} | {name: document[name] for name in ("buses", "lines", "areas")}
+
+    def _figures(self) -> dict[str, Any]:
+        from gridlens.report.check_figures import map_figure, voltage_figure
+
+        grid = self._grid_file.grid
+        voltages = {key: voltage_figure(comparison, grid) for key, comparison in self._comparisons.items()}
+        return {"map": map_figure(self.to_dict(), grid)} | voltages
 
     def _why(self) -> dict[str, Any]:
-        """The default explanation of each finding, by its id."""
+        """The default explanation of each finding about a line, by its id."""
+        findings = [finding for finding in self.findings if finding.kind in _SCORED_BY_NETWORK]
+        if self._model is None or not findings:
+            return {}
         from gridlens.explain.named import explain_findings
 
-        if self._model is None:
-            return {}
-        return explain_findings(self._grid_file.grid, self._survey.verdicts, self._model.network, self.findings)
-
-    def _buses(self) -> list[dict[str, Any]]:
-        buses = self._grid_file.grid.buses
-        scores = np.zeros((3, len(buses)))
-        for verdict in self._survey.verdicts:
-            node = verdict.evidence.area.node_of_bus
-            by_node = np.stack(
-                [verdict.bus_probability, verdict.gnn_probability, np.ones(len(verdict.bus_probability))]
-            )
-            scores[:, node >= 0] = by_node[:, node[node >= 0]]
-        for finding in self.findings:
-            if finding.kind == "misconnected_line" and finding.repair:
-                involved = np.isin(buses.name, finding.buses)
-                if finding.base_probability:
-                    rescaled = scores[0, involved] * finding.probability / finding.base_probability
-                    scores[0, involved] = np.minimum(rescaled, 1)
-                if not scores[0, involved].all():
-                    scores[0, involved] = np.maximum(scores[0, involved], finding.probability)
-        low = buses.vn_kv <= LOW_VOLTAGE_KV
-        return [
-            {"bus": name, "probability": final, "gnn_probability": own, "checked": bool(checked)}
-            for name, final, own, checked in zip(buses.name[low], *scores[:, low].round(6).tolist(), strict=True)
-        ]
-
-    def _lines(self) -> list[dict[str, Any]]:
-        grid = self._grid_file.grid
-        seen = np.zeros((2, len(grid.lines)))
-        for verdict in self._survey.verdicts:
-            branch = verdict.evidence.area.branch_of_line
-            seen[:, branch >= 0] = verdict.visibility[:, branch[branch >= 0]]
-        low = grid.lines.in_service & (grid.buses.vn_kv[grid.lines.from_bus] <= LOW_VOLTAGE_KV)
-        return [
-            {"line": name, "reroute_visibility": reroute, "impedance_visibility": impedance}
-            for name, reroute, impedance in zip(grid.lines.name[low], *seen[:, low].round(3).tolist(), strict=True)
-        ]
-
-    def _areas(self) -> list[dict[str, Any]]:
-        checked = [
-            self._named(verdict.evidence.area)
-            | {
-                "checked": True,
-                "meters": len(verdict.evidence.signals.meters),
-                "instants": verdict.evidence.signals.steps,
-                "noise_volt": float(f"{verdict.outcome.hypothesis.fit.noise_volt:.3g}"),
-                "cable_scatter": round(verdict.outcome.hypothesis.scatter, 2),
-            }
-            for verdict in self._survey.verdicts
-        ]
-        return checked + [
-            self._named(skip.area)
-            | {"checked": False, "reason": f"{skip.reason[0].upper()}{skip.reason[1:]}. {skip.remedy}."}
-            for skip in self._survey.skipped
-        ]
-
-    def _named(self, area: Area) -> dict[str, Any]:
-        busbars = self._grid_file.grid.buses.name[area.bus[area.down[area.line < 0]]]
-        return {"busbars": list(busbars), "buses": int(np.sum(area.node_of_bus >= 0))}
-
-
-def _in_words(repair: dict[str, Any]) -> str:
-    return "; ".join(f"{key} {' '.join(value) if isinstance(value, list) else value}" for key, value in repair.items())
+        return explain_findings(self._grid_file.grid, self._survey.verdicts, self._model.network, findings)

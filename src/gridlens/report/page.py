@@ -1,12 +1,13 @@
 """What every report is made with: one self-contained HTML page that fetches nothing.
 
 A template in `templates/` extends `base.html` and fills the blocks `title`, `lead` and `content`. `page.css` lists
-the classes that it may use. Figures come from `figure` and are placed with `{{ name }}`.
+the classes that it may use; its own styles and scripts go into the blocks `style` and `script`, with `source(name)`.
+Figures come from `figure` and are placed with `{{ name }}`. They bring 4 MB of plotly.js, which `chart.py` does not.
 """
 
 import html
 from collections.abc import Mapping
-from datetime import date
+from datetime import UTC, date, datetime
 from functools import cache
 from importlib.util import find_spec
 from math import isfinite
@@ -18,6 +19,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
 
+from gridlens.io.wording import counted
 from gridlens.report import palette
 
 _PLOTLY_SLOT = "<!-- plotly.js -->"
@@ -49,14 +51,29 @@ def figure(spec: Any, *, label: str, height_px: int = 360) -> Markup:
     traces fetch from the network. Every string is shown as it is, with a newline breaking the line. Only `Markup`,
     `hovertemplate` and `texttemplate` are read as plotly's HTML, so give those users' text through `customdata`.
     """
-    if not isinstance(spec, Mapping):
-        spec = spec.to_plotly_json()
-    layout = {**spec.get("layout", {}), "template": {"layout": _THEME}}
-    document = htmlsafe_json_dumps(_plain({"data": spec["data"], "layout": layout}), separators=(",", ":"))
+    document = htmlsafe_json_dumps(themed(spec), separators=(",", ":"))
     return Markup(
         _FIGURE_TAG + ' role="figure" aria-label="{}" style="height:{}px"><script type="application/json">{}</script>'
         "</div>"
     ).format(label, height_px, document)
+
+
+def themed(spec: Any) -> dict[str, Any]:
+    """What `figure` takes, as plotly is to draw it."""
+    if not isinstance(spec, Mapping):
+        spec = spec.to_plotly_json()
+    return _plain({"data": spec["data"], "layout": {**spec.get("layout", {}), "template": {"layout": _THEME}}})
+
+
+def moment(time: str) -> str:
+    """An ISO time for people. Without an offset it is UTC.
+
+    >>> moment("2030-02-04T18:15:00+01:00")
+    '4 Feb 2030, 17:15 UTC'
+    """
+    parsed = datetime.fromisoformat(time)
+    parsed = parsed.astimezone(UTC) if parsed.tzinfo else parsed
+    return f"{parsed.day} {parsed:%b %Y, %H:%M} UTC"
 
 
 def percent(probability: float) -> str:
@@ -99,8 +116,16 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.filters["percent"] = percent
+    environment.filters |= {"percent": percent, "moment": moment, "counted": counted}
+    environment.globals["source"] = _source
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment
+
+
+@cache
+def _source(name: str) -> Markup:
+    """A style sheet or script from `templates/`, as it is."""
+    return Markup(Path(__file__).with_name("templates").joinpath(name).read_text(encoding="utf-8"))
 
 
 @cache

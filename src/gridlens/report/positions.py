@@ -3,37 +3,73 @@
 import numpy as np
 
 from gridlens.grid.area import Area
-from gridlens.grid.model import Floats, Grid
+from gridlens.grid.model import LOW_VOLTAGE_KV, Floats, Grid
 from gridlens.grid.topology import find_areas
+
+_ROW = 1.5
+_GAP = 5.0
+_ASPECT = 1.4
 
 
 def bus_positions(grid: Grid) -> Floats:
     """Bus by x and y: the coordinates, or a schematic where most buses have none. NaN where a bus has no place."""
-    xy, areas = np.column_stack([grid.buses.x_m, grid.buses.y_m]), find_areas(grid)
-    fed = np.any([area.node_of_bus >= 0 for area in areas], axis=0)
-    schematic, left = np.isnan(xy[fed, 0]).mean() > 0.5, 0.0
-    if schematic:
-        xy[:] = np.nan
-    for area in areas:
-        by_node = _tree(area) + np.array([left, 0]) if schematic else _beside_parents(area, xy[area.bus])
-        left = by_node[:, 0].max() + 2
-        lacking = (area.node_of_bus >= 0) & np.isnan(xy[:, 0])
-        xy[lacking] = by_node[area.node_of_bus[lacking]]
-    return xy
+    return layout(grid)[0]
 
 
-def _tree(area: Area) -> Floats:
-    """The supply on top, the ends of the lines side by side, and every other node above those that it feeds."""
-    below = area.below[: area.size - 1]
-    leaves = np.flatnonzero(~np.isin(np.arange(area.size), area.up[: area.size - 1]))
-    fed = below[:, leaves[np.lexsort(below[::-1][:, leaves])]]
-    x = np.append(len(leaves) / 2, fed @ np.arange(len(leaves)) / fed.sum(axis=1))
-    depth = below.sum(axis=0)
-    return np.column_stack([x, -depth * max(1, 0.5 * len(leaves) / depth.max())])
+def layout(grid: Grid) -> tuple[Floats, bool]:
+    """The positions, and whether they are a schematic, whose lines go down from their left end and then right."""
+    xy, low = np.column_stack([grid.buses.x_m, grid.buses.y_m]), grid.buses.vn_kv <= LOW_VOLTAGE_KV
+    if schematic := bool(np.isnan(xy[low & grid.buses.in_service, 0]).mean() > 0.5):
+        xy[:], areas = np.nan, find_areas(grid)
+        for area, by_node in zip(areas, _packed([_feeders(area) for area in areas]), strict=True):
+            inside = area.node_of_bus >= 0
+            xy[inside] = by_node[area.node_of_bus[inside]]
+    _beside_neighbours(grid, xy, np.array([1.0, _ROW / 2]) * schematic)
+    if schematic and (rest := low & np.isnan(xy[:, 0])).any():
+        xy[rest] = np.column_stack([2.0 * np.arange(rest.sum()), np.full(rest.sum(), _GAP)])
+    return xy, schematic
 
 
-def _beside_parents(area: Area, xy: Floats) -> Floats:
-    xy[area.bus < 0] = np.nan
-    for node in np.flatnonzero(np.isnan(xy[1:, 0])) + 1:
-        xy[node] = xy[area.up[node - 1]]
-    return xy
+def _feeders(area: Area) -> Floats:
+    """A one-line diagram, fed from the left. The longest way on stays in its row, and each side branch gets the
+    highest free row below. Taking the branches from the far end first keeps them from crossing.
+    """
+    parents, height = area.up[: area.size - 1].tolist(), [0] * area.size
+    children: list[list[int]] = [[] for _ in range(area.size)]
+    for node in range(area.size - 1, 0, -1):
+        children[parents[node - 1]].append(node)
+        height[parents[node - 1]] = max(height[parents[node - 1]], height[node] + 1)
+    xy, rows_used, waiting = np.zeros((area.size, 2)), np.zeros(2 * height[0] + 2, int), [(0, 0)]
+    while waiting:
+        node, column = waiting.pop()
+        span = slice(column, column + 2 * height[node] + 2)
+        rows_used[span] = row = rows_used[span].max() + 1
+        for column in range(column + 1, span.stop, 2):  # noqa: B020
+            xy[node] = column, -_ROW * row
+            if children[node]:
+                node, *others = sorted(children[node], key=lambda child: -height[child])
+                waiting += [(other, column) for other in others]
+    return xy - xy[0]
+
+
+def _packed(diagrams: list[Floats]) -> list[Floats]:
+    """One below the other, in columns that together have about the shape of a screen."""
+    sizes = [np.ptp(xy, axis=0) + _GAP for xy in diagrams]
+    tallest = np.sqrt(sum(size.prod() for size in sizes) / _ASPECT)
+    left, down, width, placed = 0.0, 0.0, 0.0, []
+    for xy, size in zip(diagrams, sizes, strict=True):
+        if down >= tallest:
+            left, down, width = left + width, 0.0, 0.0
+        placed.append(xy + np.array([left, -down]))
+        down, width = down + size[1], max(width, size[0])
+    return placed
+
+
+def _beside_neighbours(grid: Grid, xy: Floats, offset: Floats) -> None:
+    """Give each bus with no place that of a neighbour, in as many rounds as it takes."""
+    one, other = (
+        np.append(*ends) for ends in zip((grid.lines.from_bus, grid.lines.to_bus), grid.couplers(), strict=True)
+    )
+    one, other = np.append(one, other), np.append(other, one)
+    while (reached := np.isnan(xy[one, 0]) & ~np.isnan(xy[other, 0])).any():
+        xy[one[reached]] = xy[other[reached]] + offset

@@ -1,0 +1,183 @@
+"""The voltages and currents of a few areas under one wiring. All goes by bus, so that wirings can be compared."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Self
+
+import numpy as np
+
+from gridlens.detect.signals import ALL_PHASES
+from gridlens.detect.verdict import Verdict
+from gridlens.grid.area import Area
+from gridlens.grid.model import Flags, Floats, Grid, Ints
+from gridlens.grid.powerflow import power_flow
+from gridlens.grid.simplify import simplified
+
+_LARGE = 450
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Complex powers or voltages over time, each at a bus and on a phase."""
+
+    bus: Ints
+    phase: Ints
+    values: np.ndarray
+
+    def __getitem__(self, rows: Ints | Flags) -> Self:
+        return replace(self, bus=self.bus[rows], phase=self.phase[rows], values=self.values[rows])
+
+    def at(self, columns: Ints) -> Self:
+        return replace(self, values=self.values[:, columns])
+
+    @classmethod
+    def joined(cls, *parts: Self) -> Self:
+        return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in ("bus", "phase", "values")))
+
+
+@dataclass(frozen=True, eq=False)
+class Observed:
+    """The readings of some areas as the check left them: faulty meters corrected and unmetered power estimated.
+
+    `volt` has a row for each of the `channels` of the readings, and `zero_ratio` two rows by line.
+    """
+
+    instants: Ints
+    kva: Rows
+    volt: Rows
+    channels: Ints
+    zero_ratio: Floats
+
+    @classmethod
+    def of(cls, grid: Grid, verdicts: Sequence[Verdict]) -> Self:
+        """At the instants that these areas share."""
+        instants = reduce(np.intersect1d, [verdict.evidence.signals.instants for verdict in verdicts])
+        kva, volt, zero_ratio = [], [], np.full((2, len(grid.lines)), np.nan)
+        for verdict in verdicts:
+            area, signals = verdict.evidence.area, verdict.evidence.signals
+            shared = np.searchsorted(signals.instants, instants)
+            phase, node = np.nonzero(signals.kva.any(axis=2))
+            on = np.full(len(node), ALL_PHASES) if signals.balanced else phase
+            kva.append(Rows(area.bus[node], on, signals.kva[phase, node][:, shared]))
+            volt.append(Rows(area.bus[signals.meters], signals.meter_phase, signals.v_volt[:, shared]))
+            lines = area.branch_of_line >= 0
+            zero_ratio[:, lines] = area.zero_ratio[:, area.branch_of_line[lines]]
+        channels = np.concatenate([verdict.evidence.signals.channels for verdict in verdicts])
+        return cls(instants, Rows.joined(*kva), Rows.joined(*volt), channels, zero_ratio)
+
+
+@dataclass(frozen=True, eq=False)
+class Operation:
+    """`volt` is by phase, one of `buses` and instant; NaN where nothing feeds the bus. A balanced grid has one phase.
+
+    `amps` is that of the fullest phase, by one of `elements` and instant. Elements count the lines, then the
+    transformers. `busbar` tells the area of each bus, and `supply_pu` is the voltage above it.
+    """
+
+    buses: Ints
+    elements: Ints
+    volt: Floats
+    amps: Floats
+    busbar: Ints
+    supply_pu: dict[int, Floats]
+
+    def at(self, columns: Ints) -> Self:
+        supply_pu = {busbar: values[columns] for busbar, values in self.supply_pu.items()}
+        return replace(self, volt=self.volt[..., columns], amps=self.amps[:, columns], supply_pu=supply_pu)
+
+    def shown_by(self, meters: Rows) -> Floats:
+        """Meter by instant: the voltage that each would read."""
+        volt = self.volt[:, np.searchsorted(self.buses, meters.bus)]
+        volt = np.concatenate([volt, volt.mean(axis=0, keepdims=True)])
+        return volt[np.minimum(meters.phase, len(volt) - 1), np.arange(len(meters.bus))]
+
+    def shortfall(self, meters: Rows) -> Floats:
+        """Bus by instant: how far, in the mean, the voltage is below that of these meters in the bus's area."""
+        gap, shortfall = meters.values - self.shown_by(meters), np.zeros(self.volt.shape[1:])
+        areas = self.busbar[np.searchsorted(self.buses, meters.bus)]
+        for busbar in np.unique(areas):
+            shortfall[self.busbar == busbar] = np.nan_to_num(mean_of_known(gap[areas == busbar]))
+        return shortfall
+
+
+@dataclass(frozen=True, eq=False)
+class Wiring:
+    """Some `areas` of a grid. Voltages are wanted at the `buses`, which ascend and include all that are `observed`."""
+
+    grid: Grid
+    areas: Sequence[Area]
+    observed: Observed
+    buses: Ints
+
+    def operate(self, columns: Ints, like: Operation | None = None) -> Operation:
+        """Solve at some of the instants, under the supply voltages of `like` or those that the meters imply."""
+        grid, observed, buses = self.grid, self.observed, self.buses
+        balanced = bool((np.append(observed.kva.phase, observed.volt.phase) == ALL_PHASES).all())
+        volt, busbar = np.full((1 if balanced else 3, len(buses), len(columns)), np.nan), np.full(len(buses), -1)
+        inside = np.any([area.node_of_bus >= 0 for area in self.areas], axis=0)
+        touched = np.append(inside[grid.lines.from_bus] | inside[grid.lines.to_bus], inside[grid.transformers.lv_bus])
+        elements = like.elements if like else np.flatnonzero(touched)
+        amps, supplies = np.zeros((len(elements), len(columns))), {}
+        tolerance_pu = 1e-8 if len(observed.instants) == 1 else 1e-5
+        for area in (_prepared(whole, observed, buses) for whole in self.areas):
+            name, node = int(area.bus[1]), area.node_of_bus[buses]
+            kva = _by_node(area, observed.kva, len(volt), columns)
+            if like:
+                above = like.supply_pu.get(like.busbar[np.searchsorted(buses, name)])
+                supplies[name] = np.ones(len(columns)) if above is None else above[columns]
+            else:
+                supplies[name] = _implied_supply_pu(area, kva, observed.volt.at(columns))
+            power = kva[0] if balanced else kva
+            phasors = power_flow(area, power.real, power.imag, supplies[name], tolerance_pu=tolerance_pu)
+            phasors = phasors.reshape(kva.shape)
+            volt[:, node >= 0], busbar[node >= 0] = np.abs(phasors[:, node[node >= 0]]), name
+            branch_a = [np.abs(area.sparse_paths @ drawn_a) for drawn_a in 1000 * len(kva) / 3 * kva / phasors]
+            amps += _by_element(grid, area, elements, np.max(branch_a, axis=0))
+        return Operation(buses, elements, volt, amps, busbar, supplies)
+
+
+def mean_of_known(values: Floats) -> Floats:
+    """Of each column; NaN where none is known."""
+    count = np.count_nonzero(~np.isnan(values), axis=0)
+    return np.nansum(values, axis=0) / np.where(count, count, np.nan)
+
+
+def _prepared(area: Area, observed: Observed, buses: Ints) -> Area:
+    area = replace(
+        area, zero_ratio=np.where(np.isnan(area.zero_ratio), observed.zero_ratio[:, area.line], area.zero_ratio)
+    )
+    return simplified(area, np.isin(np.arange(area.size), area.node_of_bus[buses])) if area.size > _LARGE else area
+
+
+def _by_node(area: Area, rows: Rows, phases: int, columns: Ints) -> np.ndarray:
+    kva, nodes = np.zeros((phases, area.size, len(columns)), complex), area.node_of_bus[rows.bus]
+    for row in np.flatnonzero(nodes >= 0):
+        if rows.phase[row] == ALL_PHASES:
+            kva[:, nodes[row]] += rows.values[row, columns] / phases
+        else:
+            kva[rows.phase[row], nodes[row]] += rows.values[row, columns]
+    return kva
+
+
+def _implied_supply_pu(area: Area, kva: np.ndarray, meters: Rows) -> Floats:
+    """From the linearised drops. `Operation.shortfall` tells what that leaves."""
+    meters = meters[area.node_of_bus[meters.bus] >= 0]
+    measured = meters.values
+    amps = 1000 / 3 * kva.sum(axis=0) / np.nan_to_num(mean_of_known(measured), nan=area.rated_volt)
+    supply_volt = mean_of_known(measured + area.drop_volt(amps.real, amps.imag)[area.node_of_bus[meters.bus]])
+    return np.nan_to_num(supply_volt / area.rated_volt / area.no_load_pu[area.line < 0].mean(), nan=1.0)
+
+
+def _by_element(grid: Grid, area: Area, elements: Ints, branch_a: Floats) -> Floats:
+    """Transformers on one busbar share its current by their ratings."""
+    units, amps = grid.transformers, np.zeros((len(elements), branch_a.shape[1]))
+    branch = np.append(area.branch_of_line, np.full(len(units), -1))[elements]
+    amps[branch >= 0] = branch_a[branch[branch >= 0]]
+    live = units.in_service & grid.closed_at("transformer", units.hv_bus) & grid.closed_at("transformer", units.lv_bus)
+    node = np.where(live, area.node_of_bus[units.lv_bus], -1)
+    for unit in np.flatnonzero(node >= 0):
+        share = units.sn_kva[unit] / units.sn_kva[node == node[unit]].sum()
+        feeds = (area.line < 0) & (area.down == node[unit])
+        amps[elements == len(grid.lines) + unit] = share * branch_a[feeds].sum(axis=0)
+    return amps

@@ -1,0 +1,109 @@
+"""A grid and its readings for every kind of finding."""
+
+from dataclasses import fields, replace
+
+import numpy as np
+from check.planting import TIME, changed, readings_of, village, with_open_tie
+
+import gridlens
+from gridlens.grid.edits import MoveCustomer, Reconnect, ScaleResistance, SetPhase, SetSwitch, edited
+from gridlens.grid.topology import find_areas
+from gridlens.io.meters import to_meter_table
+from gridlens.io.pandapower import to_pandapower_json
+from gridlens.simulate import profiles
+
+
+def check(folder, model, readings):
+    (folder / "grid.json").write_text(to_pandapower_json(model))
+    return gridlens.check(folder / "grid.json", to_meter_table(readings, model))
+
+
+def way_to_far_home(grid):
+    """The lines from the busbar to the customer farthest from it."""
+    (area,) = find_areas(grid)
+    homes = area.node_of_bus[grid.customers.bus[grid.customers.kind == "load"]]
+    return area.line[area.below[:, homes[np.argmax(area.below.sum(axis=0)[homes])]]][1:]
+
+
+def far_home(grid):
+    return int(grid.lines.to_bus[way_to_far_home(grid)[-1]])
+
+
+def misconnected_line():
+    model = village(0)
+    way = way_to_far_home(model)
+    line = int(way[-4])
+    edit = Reconnect(line, model.lines.from_bus[line], model.lines.from_bus[way[1]], 0.08)
+    return model, readings_of(edited(model, [edit]), 0)
+
+
+def wrong_impedance():
+    model = village(0)
+    return model, readings_of(edited(model, [ScaleResistance(int(way_to_far_home(model)[3]), 5.0)]), 0)
+
+
+def switch_state():
+    model = with_open_tie(village(0), second_transformer=True)
+    tie, opened = len(model.switches) - 1, len(model.switches) - 4
+    return model, readings_of(edited(model, [SetSwitch(tie, True), SetSwitch(opened, False)]), 0)
+
+
+def wrong_phase():
+    truth = village(0)
+    phases = np.random.default_rng(0).choice(list("ABC"), len(truth.customers)).astype(object)
+    truth = replace(truth, customers=replace(truth.customers, phases=phases))
+    return edited(truth, [SetPhase(27, "ABC"[("ABC".index(phases[27]) + 1) % 3])]), readings_of(truth, 0)
+
+
+def misplaced_load():
+    model = village(0, 50, houses_per_joint=0.0)
+    model = replace(model, lines=replace(model.lines, r_ohm_per_km=np.full(len(model.lines), 0.8)))
+    far, near = far_home(model), model.lines.to_bus[way_to_far_home(model)[0]]
+    readings = readings_of(edited(model, [MoveCustomer(int(np.argmax(model.customers.bus == near)), far)]), 0)
+    buses = readings.bus.copy()
+    buses[np.argmax(buses == far)] = near
+    return model, replace(readings, bus=buses)
+
+
+def transformer_tap():
+    truth = village(0)
+    readings = readings_of(truth, 0)
+    above = {field.name: np.full((1, len(TIME)), np.nan) for field in fields(readings) if field.name in _SERIES}
+    above |= {"bus": [0], "phase": np.array(["ABC"], object), "v_volt": np.full((1, len(TIME)), 20_400 / np.sqrt(3))}
+    readings = replace(readings, **{key: np.concatenate([getattr(readings, key), row]) for key, row in above.items()})
+    return replace(truth, transformers=truth.transformers.with_row(0, tap_pos=2.0)), readings
+
+
+def meter_fault():
+    model = village(0)
+    return model, changed(readings_of(model, 0), far_home(model), p_kw=np.negative, q_kvar=np.negative)
+
+
+def unmetered_load():
+    model = village(0)
+    joint = int(model.lines.from_bus[way_to_far_home(model)[-1]])
+    extra_kw = 4 * profiles.heat_pump_kw(np.random.default_rng(9), 1, TIME)[0]
+    return model, readings_of(model, 0, extra_kw={joint: extra_kw})
+
+
+def energised_bus():
+    truth = village(0)
+    line = int(way_to_far_home(truth)[-1])
+    return replace(truth, lines=truth.lines.with_row(line, in_service=False)), readings_of(truth, 0)
+
+
+_SERIES = ("p_kw", "q_kvar", "angle_deg", "feed_kw", "feed_kvar")
+KINDS = {
+    case.__name__: case
+    for case in (
+        misconnected_line,
+        wrong_impedance,
+        switch_state,
+        wrong_phase,
+        misplaced_load,
+        transformer_tap,
+        meter_fault,
+        unmetered_load,
+        energised_bus,
+    )
+}
