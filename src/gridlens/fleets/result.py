@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Self
 
+from gridlens.api.display import Displayed
 from gridlens.fleets.summary import ALARM_KEYS, FINDING_KEYS, alarm_rank, finding_rank, needs_action
 from gridlens.io.output import to_json
 from gridlens.io.spreadsheet import to_csv
@@ -21,7 +22,7 @@ _MEMBER_HEADERS = (
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class FleetResult:
+class FleetResult(Displayed):
     """`members` has a row per subfolder. `findings` and `alarms` are those of all members, ranked.
 
     `gone` names the results in `out` whose subfolders are no longer in the fleet. They count for nothing here.
@@ -65,17 +66,25 @@ class FleetResult:
         }
 
     def files(self) -> dict[str, str]:
-        from gridlens.report.fleet import fleet_page
-
-        document = self.to_dict()
         contents = (
-            to_json(document),
+            to_json(self.to_dict()),
             _sheet(_MEMBER_HEADERS, self.members),
             _sheet(("member", *FINDING_KEYS), self.findings),
             _sheet(("member", *ALARM_KEYS), self.alarms),
-            fleet_page(document),
+            self._page(),
         )
         return dict(zip(OWN_FILES, contents, strict=True))
+
+    def _page(self) -> str:
+        from gridlens.report.fleet import fleet_page
+
+        return fleet_page(self.to_dict())
+
+    def _tables(self) -> dict[str, list[Row]]:
+        return {"members": self.members, "findings": self.findings, "alarms": self.alarms}
+
+    def _figures(self) -> dict[str, Any]:
+        return {}
 
 
 def _counted(member: Row) -> Row:

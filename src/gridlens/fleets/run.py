@@ -15,6 +15,8 @@ from gridlens.fleets.store import STATE, Store
 from gridlens.io.output import PathArg, write_files
 from gridlens.progress import Progress, silent
 
+_LOCK = ".fleet.lock"
+
 
 def fleet(
     folder: PathArg,
@@ -40,7 +42,7 @@ def fleet(
         message = "a scheduler brings its own workers" if scheduler else "this is less than one"
         raise InputError(Problem(f"workers {workers}", message, "Leave it out"))
     source, out = Source(folder), Path(out)
-    if source.local and source.local.resolve() in (out.resolve(), *out.resolve().parents[1:]):
+    if source.local and _among_inputs(out.resolve(), source.local.resolve()):
         raise InputError(Problem(str(out), "the results would land among the inputs", "Choose another output folder"))
     names = source.members(besides=out)
     options = {"method": method, "timezone": timezone, "crs": crs}
@@ -149,6 +151,13 @@ class _Books:
         self._progress("Subfolders", len(self.members), self._total)
 
 
+def _among_inputs(out: Path, folder: Path) -> bool:
+    """The results may have a subfolder of the fleet to themselves."""
+    if out.parent == folder:
+        return any(out.glob("[!.]*")) and not (out / _LOCK).exists()
+    return out.is_relative_to(folder)
+
+
 def _vetted(files: Mapping[str, PathArg | None], *, method: Any, timezone: Any, crs: Any) -> tuple[Given, ...]:
     """The files that all areas share. A mistake here would break every area, so it stops the run first."""
     if method not in ("both", "physics", "network"):
@@ -186,7 +195,7 @@ def _sole_use(out: Path) -> Iterator[None]:
     """A scheduled run can start before the last has ended. The system frees this lock when its holder dies."""
     filelock = import_extra("filelock", "fleet")
     try:
-        held = filelock.FileLock(write_files(out, {}) / ".fleet.lock", timeout=0).acquire()
+        held = filelock.FileLock(write_files(out, {}) / _LOCK, timeout=0).acquire()
     except filelock.Timeout:
         raise GridlensError(f"Another fleet run is writing to {out}. Wait for it to end.") from None
     with held:

@@ -19,7 +19,8 @@ def fleet_page(document: dict[str, Any]) -> str:
     likely = Counter(finding["member"] for finding in findings if finding["probability"] >= _LIKELY)
     return render(
         "fleet.html",
-        **document,
+        **{key: document[key] for key in ("time", "findings", "alarms", "gone")},
+        folder=document["source"],
         areas=areas,
         communities=communities,
         likely=likely,
@@ -46,7 +47,7 @@ def _link(name: str) -> list[str]:
 
 def _finding(rank: int, finding: Row) -> list[Any]:
     sure = [percent(finding["probability"]), "bad" if finding["probability"] >= _LIKELY else "doubt"]
-    return [rank, sure, _link(finding["member"]), finding["kind"].replace("_", " "), finding["summary"]]
+    return [rank, sure, _link(finding["member"]), finding["kind"].replace("_", "\xa0"), finding["summary"]]
 
 
 def _alarm(alarm: Row) -> list[Any]:
