@@ -1,4 +1,4 @@
-"""Readings from a true grid of any number of areas, for tests that plant their errors by hand."""
+"""Plain villages, and the simulator's readings of a grid that a test has wired in a particular way."""
 
 from dataclasses import fields, replace
 from pathlib import Path
@@ -8,13 +8,14 @@ import numpy as np
 
 import gridlens
 from gridlens.grid.model import Switches
-from gridlens.grid.powerflow import power_flow
-from gridlens.grid.readings import Readings
 from gridlens.grid.topology import find_areas
 from gridlens.io.meters import to_meter_table
 from gridlens.io.pandapower import to_pandapower_json
-from gridlens.simulate import profiles
-from gridlens.simulate.meters import Metering, measure
+from gridlens.simulate.cases import simulate_case
+from gridlens.simulate.demand import settle
+from gridlens.simulate.flow import Field
+from gridlens.simulate.meters import channels_of, measure
+from gridlens.simulate.scenario import Metering, Scenario
 from gridlens.simulate.streets import Style, street_grid
 
 TIME = np.datetime64("2030-02-04", "ns") + np.timedelta64(15, "m") * np.arange(384)
@@ -52,27 +53,25 @@ def with_open_tie(grid, second_transformer):
     return grid
 
 
-def readings_of(truth, seed, *, metered_share=1.0, extra_kw=None):
-    """Each load is on its own phases. `extra_kw` is drawn at some buses without a meter."""
-    rng, parts, loads = np.random.default_rng(seed), [], truth.customers.kind == "load"
-    homes, phases = truth.customers.bus[loads], truth.customers.phases[loads]
-    kw = profiles.household_kw(rng, len(homes), TIME) + profiles.heat_pump_kw(rng, len(homes), TIME) * 0.5
-    metered = rng.random(len(homes)) < metered_share
-    for area in find_areas(truth):
-        scatter = rng.lognormal(0, 0.08, len(area.line))
-        area = replace(area, r_ohm_per_km=area.r_ohm_per_km * scatter, x_ohm_per_km=area.x_ohm_per_km * scatter)
-        node, p_kw = area.node_of_bus[homes], np.zeros((3, area.size, len(TIME)))
-        share = np.array([[(phase in on) / len(on) for on in phases] for phase in "ABC"])
-        np.add.at(p_kw, (slice(None), node[node >= 0]), (share[:, :, None] * kw)[:, node >= 0])
-        for bus, extra in (extra_kw or {}).items():
-            p_kw[:, area.node_of_bus[bus]] += extra / 3
-        volt = power_flow(area, p_kw, 0.2 * p_kw, 1.02 + 0.008 * profiles.wander(rng, 1, TIME, hours=5)[0])
-        here = metered & (node >= 0)
-        at_homes = (share[:, here, None] * volt[:, node[here]]).sum(axis=0)
-        meters = replace(area, bus=homes[here])
-        parts.append(measure(rng, meters, np.ones(here.sum(), bool), TIME, kw[here] * (1 + 0.2j), at_homes, Metering()))
-    names = [field.name for field in fields(Readings)][1:-2]
-    return Readings(TIME, **{name: np.concatenate([getattr(part, name) for part in parts]) for name in names})
+def readings_of(truth, seed, *, metered_share=1.0, extra_kw=None, moved=None):
+    """`extra_kw` is drawn at some buses without a meter, and the customers of the `moved` buses are at others."""
+    rng, areas = np.random.default_rng(seed), find_areas(truth)
+    scenario = Scenario(steps=len(TIME), scatter=0.08, metering=Metering(customer_share=metered_share, busbar=False))
+    sites = settle(rng, truth, areas, TIME, scenario)
+    for bus, p_kw in (extra_kw or {}).items():
+        sites = sites.drawing(list(sites.bus).index(bus), p_kw / len(sites.kva))
+    for bus, true_bus in (moved or {}).items():
+        sites = sites.moved(list(sites.bus).index(bus), true_bus)
+    true = channels_of(sites, *Field(rng, truth, areas, TIME, scenario).solve(truth, sites), scenario.metering)
+    return measure(rng, true, TIME, scenario.metering, areas[0].rated_volt)
+
+
+def planted(seed, grid=None, **errors):
+    """A case on a village with errors that show plainly, and what `check` should find in it."""
+    scenario = Scenario(steps=len(TIME), scatter=0.08, reroutes=0, signal_sd=(60.0, np.inf))
+    case = simulate_case(seed, replace(scenario, **errors), grid or village(seed))
+    assert len(case.errors) == sum(replace(scenario, **errors).errors.values())
+    return case, {(error.kind, error.element): error.details for error in case.errors}
 
 
 def changed(readings, bus, **changes):

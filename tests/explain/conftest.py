@@ -5,7 +5,7 @@ import torch
 from gridlens.detect.graph import Graph, evidence_arrays, thesis_arrays
 from gridlens.detect.model import load_model
 from gridlens.detect.network import Architecture, Network
-from gridlens.simulate.cases import Scenario
+from gridlens.simulate.scenario import Scenario
 from gridlens.train.samples import bus_labels, draw_case
 
 

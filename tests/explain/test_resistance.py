@@ -5,7 +5,7 @@ from gridlens.detect.graph import Graph, evidence_arrays
 from gridlens.detect.model import load_model
 from gridlens.detect.sizes import IN_PLACE
 from gridlens.explain.resistance import resistance_network
-from gridlens.simulate.cases import Scenario
+from gridlens.simulate.scenario import Scenario
 from gridlens.train.samples import draw_case, stream
 
 

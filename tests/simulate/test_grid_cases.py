@@ -8,8 +8,8 @@ from gridlens.grid.edits import edited
 from gridlens.grid.topology import find_areas
 from gridlens.io.pandapower import to_pandapower_json
 from gridlens.simulate import profiles
-from gridlens.simulate.cases import Scenario, simulate_case
-from gridlens.simulate.meters import PERFECT, Metering
+from gridlens.simulate.cases import simulate_case
+from gridlens.simulate.scenario import PERFECT, Metering, Scenario
 from gridlens.simulate.streets import street_grid
 
 SNAPSHOT = Scenario(buses=40, steps=1, scatter=0.0, reroutes=2, wrong_impedances=1, metering=PERFECT)
@@ -37,7 +37,7 @@ def pandapower_mismatch_volt(grid, readings):
 def test_the_recorded_repairs_lead_to_the_grid_that_was_measured(seed):
     case = simulate_case(seed, SNAPSHOT)
     assert len(case.errors) == 3
-    assert pandapower_mismatch_volt(edited(case.model, [error.repair for error in case.errors]), case.readings) < 1e-4
+    assert pandapower_mismatch_volt(edited(case.model, [error.edits[0] for error in case.errors]), case.readings) < 1e-4
     assert pandapower_mismatch_volt(case.model, case.readings) > 1e-3
 
 

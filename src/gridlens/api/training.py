@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, get_args, get_type_hints
 
 import torch
+from threadpoolctl import threadpool_limits
 
 from gridlens.detect.model import Model, load_model
 from gridlens.detect.network import Architecture, Preset
@@ -16,10 +17,11 @@ from gridlens.grid.model import Grid
 from gridlens.io.grids import read_grid
 from gridlens.io.output import PathArg, to_json, write_files
 from gridlens.progress import Progress, silent
-from gridlens.train.evaluation import evaluate_model
+from gridlens.train.evaluation import compare_methods
 from gridlens.train.explanation_loss import ExplanationTerms
 from gridlens.train.recipe import Recipe, make_model
-from gridlens.train.scenarios import SETTINGS
+from gridlens.train.scenarios import LINE_SETTINGS, SURVEY_SETTINGS
+from gridlens.train.surveys import score_surveys
 
 
 def train_network(
@@ -79,15 +81,26 @@ def evaluate_network(
 ) -> dict[str, Any]:
     """Score a model, by default the shipped one, on errors planted in new generated grids or in `grids`.
 
-    Returns the figures by setting and method, and writes them to `out`/evaluation.json if `out` is given.
+    Returns the figures by setting, and within it by method or by kind of finding; a share of nothing is None.
+    They are written to `out`/evaluation.json if `out` is given.
     """
-    settings = settings or ("snapshot", "week", "faint")
-    for setting in set(settings) - set(SETTINGS):
-        raise InputError(
-            Problem(f"setting {setting!r}", "there is no such setting", f"Choose from {', '.join(SETTINGS)}")
-        )
-    figures = evaluate_model(load_model(model), settings, cases, seed=seed, own_grids=_grids(grids), progress=progress)
-    result = {"format": 1, "cases": cases, "seed": seed, "settings": figures}
+    settings, known = settings or ("snapshot", "week", "faint"), [*LINE_SETTINGS, *SURVEY_SETTINGS]
+    for setting in set(settings) - set(known):
+        raise InputError(Problem(f"setting {setting!r}", "there is no such setting", f"Choose from {', '.join(known)}"))
+    check_ranges(cases=(cases, 1, 100_000), seed=(seed, 0, 2**32 - 1))
+    loaded, own_grids = load_model(model), _grids(grids)
+    result: dict[str, Any] = {"format": 1, "cases": cases, "seed": seed, "settings": {}, "mistakes": {}}
+    options: dict[str, Any] = {"seed": seed, "own_grids": own_grids, "progress": progress}
+    with threadpool_limits(1):
+        for setting in settings:
+            if setting in LINE_SETTINGS:
+                figures = compare_methods(loaded, setting, cases, **options)
+            else:
+                figures, result["mistakes"][setting] = score_surveys(loaded, setting, cases, **options)
+            result["settings"][setting] = figures
+    if own_grids and not any(row["errors"] for figures in result["settings"].values() for row in figures.values()):
+        remedy = "Give a larger grid, or choose more cases or another setting"
+        raise InputError(Problem("the grid", "no error could be planted that its readings would show", remedy))
     if out is not None:
         write_files(out, {"evaluation.json": to_json(result)})
     return result

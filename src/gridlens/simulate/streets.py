@@ -80,14 +80,14 @@ class Layout:
         unknown = np.full(len(one), np.nan)
         return Grid(
             buses=Buses(
-                name=_names("B", len(xy_m)),
+                name=numbered("B", len(xy_m)),
                 vn_kv=np.array([20.0] + [rated_kv] * (len(xy_m) - 1)),
                 x_m=xy_m[:, 0],
                 y_m=xy_m[:, 1],
                 in_service=np.ones(len(xy_m), bool),
             ),
             lines=Lines(
-                name=_names("L", len(one)),
+                name=numbered("L", len(one)),
                 from_bus=one,
                 to_bus=other,
                 length_km=length_km,
@@ -101,15 +101,15 @@ class Layout:
             ),
             transformers=_transformer(len(houses), rated_kv),
             switches=Switches(
-                name=_names("S", len(open_lines)),
+                name=numbered("S", len(open_lines)),
                 bus=other[open_lines],
                 kind=np.full(len(open_lines), "line", object),
                 element=open_lines,
                 closed=np.zeros(len(open_lines), bool),
             ),
-            sources=Sources(name=_names("MV", 1), bus=np.array([_MV_BUS]), vm_pu=np.array([1.0])),
+            sources=Sources(name=numbered("MV", 1), bus=np.array([_MV_BUS]), vm_pu=np.array([1.0])),
             customers=Customers(
-                name=np.concatenate([_names("H", len(houses)), _names("PV", len(roofs))]),
+                name=np.concatenate([numbered("H", len(houses)), numbered("PV", len(roofs))]),
                 bus=np.concatenate([houses, roofs]),
                 kind=np.array(["load"] * len(houses) + ["generator"] * len(roofs), object),
                 phases=np.full(len(houses) + len(roofs), "ABC", object),
@@ -209,8 +209,8 @@ def _transformer(houses: int, rated_kv: float) -> Transformers:
     values = {"hv_bus": _MV_BUS, "lv_bus": BUSBAR, "sn_kva": sn_kva, "vn_hv_kv": 20.0, "vn_lv_kv": rated_kv}
     values |= {"vk_percent": 4.0, "vkr_percent": 1.1, "pfe_kw": 0.0, "i0_percent": 0.0, "shift_deg": 150.0}
     values |= {"tap_pos": 0.0, "tap_step_percent": 2.5, "tap_on_hv": True, "in_service": True}
-    return Transformers(name=_names("T", 1), **{name: np.array([value]) for name, value in values.items()})
+    return Transformers(name=numbered("T", 1), **{name: np.array([value]) for name, value in values.items()})
 
 
-def _names(prefix: str, count: int) -> np.ndarray:
+def numbered(prefix: str, count: int) -> np.ndarray:
     return np.array([f"{prefix}{index}" for index in range(count)], object)

@@ -18,10 +18,10 @@ from gridlens.detect.verdict import METHODS, judge
 from gridlens.grid.edits import LineEdit, Reconnect
 from gridlens.grid.model import Flags, Floats, Grid
 from gridlens.progress import Progress
-from gridlens.simulate.errors import PlantedError
-from gridlens.train.metrics import calibration_error, f1_score
-from gridlens.train.samples import bus_labels, draw_case, stream, true_repairs
-from gridlens.train.scenarios import SETTINGS
+from gridlens.simulate.planting import PlantedError
+from gridlens.train.metrics import calibration_error, f1_score, finding_figures
+from gridlens.train.samples import bus_labels, draw_case, line_edit, setting_stream, stream, true_repairs
+from gridlens.train.scenarios import LINE_SETTINGS
 
 _ERRORS_PER_AREA = 0.1
 
@@ -40,18 +40,15 @@ class _Marks:
     seconds: float
 
 
-def evaluate_model(
-    model: Model, settings: Sequence[str], cases: int, *, seed: int, own_grids: Sequence[Grid], progress: Progress
-) -> dict[str, dict[str, dict[str, Any]]]:
-    """Figures by setting and method, each over the same `cases` cases of the test split."""
-    figures = {}
-    for setting in settings:
-        marks = []
-        for index in range(cases):
-            marks.append(_mark_case(model, setting, seed, own_grids, index))
-            progress(f"Evaluating ({setting})", index + 1, cases)
-        figures[setting] = dict(zip(METHODS, map(_figures, zip(*marks, strict=True)), strict=True))
-    return figures
+def compare_methods(
+    model: Model, setting: str, cases: int, *, seed: int, own_grids: Sequence[Grid], progress: Progress
+) -> dict[str, dict[str, Any]]:
+    """Figures by method, each over the same `cases` cases of the test split."""
+    marks = []
+    for index in range(cases):
+        marks.append(_mark_case(model, setting, seed, own_grids, index))
+        progress(f"Evaluating ({setting})", index + 1, cases)
+    return dict(zip(METHODS, map(_figures, zip(*marks, strict=True)), strict=True))
 
 
 def calibrate_repairs(model: Model, cases: int, *, seed: int, progress: Progress) -> RepairCalibration:
@@ -61,7 +58,7 @@ def calibrate_repairs(model: Model, cases: int, *, seed: int, progress: Progress
     """
     trials: list[tuple[Suspicion, Flags]] = []
     for index in range(cases):
-        setting = SETTINGS[("faint", "week", "mixed")[index % 3]]
+        setting = LINE_SETTINGS[("faint", "week", "mixed")[index % 3]]
         case, evidence = draw_case(stream(seed, "calibration", "thesis", index), setting)
         truth = true_repairs(evidence.area, case.errors)
         for suspicion in judge(case.model, evidence, model).outcome.suspicions:
@@ -81,8 +78,7 @@ def calibrate_repairs(model: Model, cases: int, *, seed: int, progress: Progress
 
 
 def _mark_case(model: Model, setting: str, seed: int, own_grids: Sequence[Grid], index: int) -> list[_Marks]:
-    rng = stream(seed, "test", "evidence", index).spawn(len(SETTINGS))[list(SETTINGS).index(setting)]
-    case, evidence = draw_case(rng, SETTINGS[setting], own_grids)
+    case, evidence = draw_case(setting_stream(seed, setting, index), LINE_SETTINGS[setting], own_grids)
     is_bus, marks = evidence.area.bus >= 0, []
     for method in METHODS:
         started = time.process_time()
@@ -95,7 +91,7 @@ def _mark_case(model: Model, setting: str, seed: int, own_grids: Sequence[Grid],
             right.append(error is not None)
             if error and finding.probability >= REPAIRED:
                 left.remove(error)
-                placed += _placement(evidence, finding.edits[0], error.repair)
+                placed += _placement(evidence, finding.edits[0], line_edit(error))
         marks.append(
             _Marks(
                 errors=len(case.errors),
@@ -113,10 +109,10 @@ def _mark_case(model: Model, setting: str, seed: int, own_grids: Sequence[Grid],
 
 def _is_found_by(evidence: Evidence, finding: Finding, error: PlantedError) -> bool:
     """Right in kind, and on a line that feeds the same customers."""
-    area, edit = evidence.area, finding.edits[0]
-    if not isinstance(edit, type(error.repair)):
+    area, edit, repair = evidence.area, finding.edits[0], line_edit(error)
+    if not isinstance(edit, type(repair)):
         return False
-    found, true = np.abs(area.paths[[area.branch_of(edit.line), area.branch_of(error.repair.line)]])
+    found, true = np.abs(area.paths[[area.branch_of(edit.line), area.branch_of(repair.line)]])
     return np.allclose(found[evidence.signals.has_customer], true[evidence.signals.has_customer])
 
 
@@ -132,18 +128,11 @@ def _figures(marks: Sequence[_Marks]) -> dict[str, Any]:
     def joined(name: str) -> np.ndarray:
         return np.concatenate([getattr(mark, name) for mark in marks])
 
-    probability, right, label = joined("probability"), joined("right"), joined("bus_label")
-    raised, errors = probability >= REPAIRED, sum(mark.errors for mark in marks)
-    hits, healthy = int(np.sum(raised & right)), [mark for mark in marks if not mark.errors]
-    return {
-        "errors": errors,
-        "precision": hits / max(int(raised.sum()), 1),
-        "recall": hits / max(errors, 1),
-        "f1": 2 * hits / max(int(raised.sum()) + errors, 1),
-        "repair": float(joined("placed").sum()) / max(len(joined("placed")), 1),
+    label, healthy = joined("bus_label"), [mark for mark in marks if not mark.errors]
+    errors = sum(mark.errors for mark in marks)
+    return finding_figures(errors, joined("probability"), joined("right"), joined("placed")) | {
         "healthy": len(healthy),
         "false_alarms": sum(bool((mark.probability >= REPAIRED).any()) for mark in healthy),
-        "finding_ece": calibration_error(probability, right),
         "bus_f1": f1_score(joined("bus_probability") >= 0.5, label),
         "gnn_f1": f1_score(joined("gnn_probability") >= 0.5, label),
         "gnn_ece": calibration_error(joined("gnn_probability"), label),

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from gridlens.detect.findings import REPAIRED
 from gridlens.grid.model import Flags, Floats, Ints
 
 
@@ -22,6 +23,22 @@ def calibration_error(probability: Floats, labels: Flags, bins: int = 10) -> flo
     """
     gaps = np.bincount(bin_of(probability, bins), probability - labels, bins)
     return float(np.abs(gaps).sum() / max(len(labels), 1))
+
+
+def finding_figures(errors: int, probability: Floats, right: Flags, repaired: Flags) -> dict[str, float | None]:
+    """From the listed findings, and whether each true one's repair is right. A share of nothing is None.
+
+    >>> finding_figures(0, np.zeros(0), np.zeros(0, bool), np.zeros(0, bool))["recall"] is None
+    True
+    """
+    raised, hits = int(np.sum(probability >= REPAIRED)), int(np.sum(right[probability >= REPAIRED]))
+    shares = {"precision": (hits, raised), "recall": (hits, errors), "f1": (2 * hits, raised + errors)}
+    shares["repair"] = int(np.sum(repaired)), len(repaired)
+    return {
+        "errors": errors,
+        **{name: part / whole if whole else None for name, (part, whole) in shares.items()},
+        "finding_ece": calibration_error(probability, right) if len(right) else None,
+    }
 
 
 def bin_of(probability: Floats, bins: int) -> Ints:

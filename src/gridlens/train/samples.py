@@ -10,19 +10,24 @@ from numpy.random import Generator
 from gridlens.detect import graph
 from gridlens.detect.evidence import Evidence, gather_evidence
 from gridlens.detect.hypothesis import Repair
+from gridlens.detect.phases import fit_phases, recorded_phases, with_phases
 from gridlens.detect.priors import REROUTE_SHARE, distance_prior
-from gridlens.detect.signals import signals_of
+from gridlens.detect.signals import Signals, signals_of
+from gridlens.detect.situation import Situation
 from gridlens.detect.sizes import IN_PLACE
 from gridlens.detect.snapshot import unscanned_evidence
+from gridlens.errors import InputError, Problem
 from gridlens.grid.area import Area
-from gridlens.grid.edits import Reconnect
+from gridlens.grid.edits import LineEdit, Reconnect
 from gridlens.grid.geometry import geometry_of
 from gridlens.grid.model import Flags, Grid, Ints
 from gridlens.grid.topology import find_areas
-from gridlens.simulate.cases import Case, Scenario, odd_grid, plant_errors, simulate_case
-from gridlens.simulate.errors import PlantedError
+from gridlens.simulate.cases import Case, odd_grid, simulate_case
+from gridlens.simulate.errors import plant_line_errors
+from gridlens.simulate.planting import PlantedError, Planting
+from gridlens.simulate.scenario import Scenario
 from gridlens.simulate.streets import with_rough_coordinates
-from gridlens.train.scenarios import random_scenario, snapshot_scenario
+from gridlens.train.scenarios import LINE_SETTINGS, SURVEY_SETTINGS, random_scenario, snapshot_scenario
 
 Split = Literal["training", "validation", "calibration", "test"]
 Kind = Literal["evidence", "layout", "thesis"]
@@ -37,18 +42,37 @@ def stream(seed: int, split: Split, kind: Kind, index: int) -> Generator:
     return np.random.default_rng([seed, _STREAMS.index(split), _STREAMS.index(kind), index])
 
 
+def setting_stream(seed: int, setting: str, index: int) -> Generator:
+    """For one case of a setting of `evaluate`."""
+    return stream(seed, "test", "evidence", index).spawn(1 + [*LINE_SETTINGS, *SURVEY_SETTINGS].index(setting))[-1]
+
+
 def draw_case(
     rng: Generator, setting: Callable[[Generator], Scenario], grids: Sequence[Grid] = (), *, scanned: bool = True
 ) -> tuple[Case, Evidence]:
-    """A case with enough meters to judge, on a generated grid or one of `grids`, and its evidence."""
+    """A case with enough meters to judge, on a generated grid or one of `grids`, and its evidence.
+
+    Of a town, one area is taken, with its errors.
+    """
     for _ in range(100):
         case = simulate_case(rng, setting(rng), grids[int(rng.integers(len(grids)))] if grids else None)
         for area in find_areas(case.model):
-            signals = signals_of(case.model, area, case.readings)
+            area, signals = _signals(case, area)
             if signals.enough:
+                case = replace(case, errors=tuple(e for e in case.errors if area.branch_of(line_edit(e).line) >= 0))
                 gather = gather_evidence if scanned else unscanned_evidence
                 return case, gather(area, geometry_of(case.model, area), signals)
-    raise ValueError("the grids have too few customers to simulate meters on")
+    remedy = "Give a grid with three or more customers under one transformer"
+    raise InputError(Problem("the grid", "it has too few customers to be checked", remedy))
+
+
+def _signals(case: Case, area: Area) -> tuple[Area, Signals]:
+    """As `check` sees them, with the phases and the neutral's impedance fitted."""
+    recorded = recorded_phases(case.model, case.readings)
+    situation = Situation(case.model, replace(case.readings, phase=recorded))
+    if (recorded != "ABC").any() and (phases := fit_phases(situation, area, recorded)):
+        situation, area = with_phases(situation, area, phases)
+    return area, signals_of(situation.grid, area, situation.readings)
 
 
 def sample(seed: int, split: Split, kind: Kind, index: int, own_grids: Sequence[Grid] = ()) -> Arrays:
@@ -77,8 +101,14 @@ def bus_labels(area: Area, errors: Sequence[PlantedError]) -> Flags:
     return np.isin(np.arange(area.size), area.node_of_bus[[bus for error in errors for bus in error.buses]])
 
 
+def line_edit(error: PlantedError) -> LineEdit:
+    (edit,) = error.edits
+    assert isinstance(edit, LineEdit)
+    return edit
+
+
 def true_repairs(area: Area, errors: Sequence[PlantedError]) -> list[Repair]:
-    edits = [error.repair for error in errors]
+    edits = [line_edit(error) for error in errors]
     targets = [int(area.node_of_bus[edit.new_bus]) if isinstance(edit, Reconnect) else IN_PLACE for edit in edits]
     return [Repair(area.branch_of(edit.line), target) for edit, target in zip(edits, targets, strict=True)]
 
@@ -88,10 +118,9 @@ def _layout_sample(rng: Generator) -> Arrays:
     scenario = random_scenario(rng)
     count = 2 + min(scenario.buses // 25, 5)
     reroutes = int(rng.binomial(count, REROUTE_SHARE))
-    grid = odd_grid(rng, scenario)
-    scenario = replace(scenario, reroutes=reroutes, wrong_impedances=count - reroutes)
-    model, _, errors = plant_errors(rng, grid, find_areas(grid)[0], scenario)
-    model = with_rough_coordinates(rng, model)
+    planting = Planting(rng, odd_grid(rng, replace(scenario, transformers=1)))
+    plant_line_errors(planting, find_areas(planting.grid)[0], reroutes, count - reroutes)
+    model, errors = with_rough_coordinates(rng, planting.model), planting.errors
     (area,) = find_areas(model)
     geometry = geometry_of(model, area)
     prior, right = distance_prior(area, geometry), true_repairs(area, errors)

@@ -12,9 +12,9 @@ from gridlens.detect.evidence import Evidence
 from gridlens.detect.graph import Graph
 from gridlens.detect.network import Architecture, Network
 from gridlens.progress import Progress, silent
-from gridlens.simulate.cases import Case, Scenario
-from gridlens.simulate.meters import PERFECT, Metering
+from gridlens.simulate.cases import Case
 from gridlens.simulate.profiles import UPTAKE
+from gridlens.simulate.scenario import PERFECT, Metering, Scenario
 from gridlens.studies.thesis.grids import ORIGINALS, Part, stand_in
 from gridlens.train.loop import Loss, Schedule, batch_loss, fit_network
 from gridlens.train.recipe import Recipe
