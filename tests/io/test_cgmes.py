@@ -110,8 +110,52 @@ def test_the_power_flow_is_that_of_pandapowers_converter(tmp_path, solve):
     assert ours == pytest.approx({bus: theirs[bus] for bus in ["LV", "B1", "B2", "B3", "B4"]}, abs=0.002)
 
 
-def test_the_difference_model_leads_from_the_model_to_the_repaired_one(tmp_path, solve, every_edit):
+def catalogued(length=0.1, per=1.0, matrix=False):
+    """The same street, with one cable in a catalogue. `per` is the catalogue's unit of length, in km."""
     profiles = street()
+    eq = profiles["EQ"]
+    for key in ("L1", "L2", "L3", "L4"):
+        eq[key][1].update({"ACLineSegment.PerLengthImpedance": "#_cable", "Conductor.length": length})
+        for name in ("r", "x", "bch", "gch"):
+            del eq[key][1][f"ACLineSegment.{name}"]
+    values = {"r": 0.3 * per, "x": 0.08 * per, "bch": 6e-5 * per}
+    eq["cable"] = "PerLengthSequenceImpedance", {f"PerLengthSequenceImpedance.{k}": v for k, v in values.items()}
+    if matrix:
+        eq["cable"] = "PerLengthPhaseImpedance", {}
+        for row, column in [(1, 1), (2, 1), (2, 2), (3, 1), (3, 2), (3, 3)]:
+            own = per * (row == column)
+            cell = {"row": row, "column": column, "r": 0.05 * per + 0.3 * own, "x": 0.6 * per + 0.08 * own}
+            cell |= {"b": 6e-5 * own, "PhaseImpedance": "#_cable"}
+            eq[f"z{row}{column}"] = "PhaseImpedanceData", {f"PhaseImpedanceData.{k}": v for k, v in cell.items()}
+    return profiles
+
+
+@pytest.mark.parametrize("matrix", [False, True])
+@pytest.mark.parametrize(("length", "per"), [(0.1, 1), (0.1, 1e-3), (100, 1), (100, 1e-3)])
+def test_a_catalogue_in_either_unit_gives_the_lines_own_impedances(tmp_path, solve, length, per, matrix):
+    expected = solve(read_grid(written(street(), tmp_path)).grid)
+    assert solve(read_grid(written(catalogued(length, per, matrix), tmp_path)).grid) == pytest.approx(
+        expected, abs=1e-6
+    )
+
+
+def test_a_missing_catalogue_is_named(tmp_path):
+    profiles = catalogued()
+    del profiles["EQ"]["cable"]
+    with pytest.raises(InputError, match=r"line 'L1', 'L2', 'L3', 'L4': it takes its impedance from a catalogue"):
+        read_grid(written(profiles, tmp_path))
+
+
+def test_a_single_phase_transformer_is_not_taken_for_three_phases(tmp_path):
+    profiles = street()
+    profiles["EQ"]["T.2"][1]["Terminal.phases"] = f"{CIM}PhaseCode.s12N"
+    with pytest.raises(InputError, match=r"PowerTransformer 'T': .* not supported at low voltage"):
+        read_grid(written(profiles, tmp_path))
+
+
+@pytest.mark.parametrize("model", [street, catalogued])
+def test_the_difference_model_leads_from_the_model_to_the_repaired_one(tmp_path, solve, every_edit, model):
+    profiles = model()
     file = read_grid(written(profiles, tmp_path))
     edits = [*every_edit(file.grid, "tie"), SetPhase(1, "B")]
     reverse, forward = ElementTree.fromstring(file.repaired_files(edits)["repairs.xml"])[0]

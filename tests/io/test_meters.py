@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -159,3 +161,15 @@ def test_writing_is_the_inverse_of_reading(meter_table, grid):
     table.insert(2, "phase", np.repeat(["A", "C", "ABC"], [7, 8, 8]))
     readings = read_meters(table.replace({"A": "L1", "ABC": ""}), grid)
     pd.testing.assert_frame_equal(to_meter_table(readings, grid), table.reset_index(drop=True), check_dtype=False)
+
+
+def test_cells_may_state_the_unit_that_their_header_does_not(meter_table, grid):
+    typed = meter_table[["time", "bus"]].assign(
+        Power=(1000 * meter_table.p_kw).map("{:.0f} W".format), v_volt=meter_table.v_volt.map("{} V".format)
+    )
+    assert_holds(read_meters(typed, grid), meter_table, grid)
+
+
+def test_accents_match_however_they_are_stored(meter_table, grid):
+    renamed = replace(grid, buses=grid.buses.with_row(3, name="S\u00fcd"))
+    assert read_meters(meter_table.replace({"B2": "Su\u0308d"}), renamed).bus.tolist() == [3, 4, 5]

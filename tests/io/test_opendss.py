@@ -1,10 +1,14 @@
 import numpy as np
 import opendssdirect
+import pandas as pd
 import pytest
 
 from gridlens.errors import InputError
 from gridlens.grid.edits import SetPhase, SetSwitch, edited
+from gridlens.grid.powerflow import power_flow
+from gridlens.grid.topology import find_areas
 from gridlens.io.grids import read_grid
+from gridlens.io.inputs import read_inputs
 
 MASTER = """Clear
 Set DefaultBaseFreq=50
@@ -155,7 +159,14 @@ def test_paths_written_on_windows_and_coordinates(master):
         ("New Line.L1 bus1=B1 bus2=B9", "line 16: OpenDSS reports.*[Dd]uplicate"),
         ("New Line.x phases=100000", "line 16: phases is"),
         ("New Linecode.x rmatrix=(file=r.csv)", "taken from a file"),
-        ("New Transformer.x phases=1 buses=[sourcebus.1 s.1] kvs=[6.35 0.24]", "not supported at low voltage"),
+        ("New Load.x bus1=B1 kw=@nowhere", "line 16: '@nowhere' has a variable that is not known"),
+        ('Var @b="B1 debugtrace=yes"\nNew Generator.x bus1=@b.1', "line 17: '@b.1' has a variable"),
+        ("Var @f=(file=r.csv)\nNew Linecode.x rmatrix=@f", "taken from a file"),
+        ("Var @a=x\n" + "Var @a=[@a @a]\n" * 60 + "New Load.x kw=@a", "has a variable"),
+        (
+            "New Transformer.x phases=1 buses=[B1.1 s.1] kvs=[0.24 0.12]\nNew Line.x s B2",
+            "not supported at low voltage",
+        ),
     ],
 )
 def test_bad_scripts_are_refused_with_the_place(master, more, message):
@@ -166,3 +177,64 @@ def test_bad_scripts_are_refused_with_the_place(master, more, message):
 def test_damaged_scripts(master, fuzz):
     master.write_text(MASTER.replace("Redirect parts/lines.dss", LINES) + GEOMETRY)
     fuzz(master, lambda: read_grid(master).repaired_files([]), 50)
+
+
+def test_variables_are_filled_in_as_by_opendss(master, solve):
+    with_more(
+        master,
+        "Var @Bus=B4 @m=40 @kw=(2 3 *) @it=Load.new\nVar @old=@m @m=60\n"
+        "New Line.L9 bus1=@bus.1.2.3 bus2=B9 linecode=main length=(@old @m +) units=m\n"
+        "New @it like=H3 bus1=B9 kw=@kw\nNew Generator.short bus=B9 kv=0.416 kw=2 pf=1 vmaxpu=1.5\n",
+    )
+    grid = read_grid(master).grid
+    assert_agree(solve(grid), opendss_volts(master))
+    assert grid.lines.length_km[-1] == pytest.approx(0.1)
+
+
+def test_values_from_files_are_skipped_where_the_grid_does_not_need_them(master, solve):
+    expected = solve(read_grid(master).grid)
+    with_more(master, "New Loadshape.s mult=(file=absent.csv)\nEdit Linecode.main seasons=2 ratings=(file=absent.csv)")
+    assert solve(read_grid(master).grid) == expected
+
+
+SPUR = """New Line.spur phases={0} bus1=s{1} bus2=farm{1} r1=0.8 x1=0.1 r0=0.8 x0=0.1 c1=0 c0=0 length=0.1 units=km
+New Load.farm phases={0} bus1=farm{1} kv={2} kw=9 pf=1 vminpu=0.5 vmaxpu=1.5
+"""
+
+
+@pytest.mark.parametrize(
+    ("transformer", "phases"),
+    [
+        ("phases=1 buses=[sourcebus.1.2 s.1] kvs=[11 0.24] kvas=[25 25]", 1),
+        ("windings=3 buses=[s tertiary sourcebus] kvs=[0.416 6 11] conns=[wye wye delta]", 3),
+    ],
+)
+def test_below_other_transformers_the_drop_is_that_of_opendss(master, transformer, phases):
+    spur = SPUR.format(1, ".1", 0.24) if phases == 1 else SPUR.format(3, "", 0.416)
+    file = read_grid(with_more(master, f"New Transformer.x {transformer}\n{spur}"))
+    grid, volts = file.grid, opendss_volts(master)
+    farm = grid.customers.bus[-1]
+    (area,) = find_areas(grid, [farm])
+    p_kw = np.zeros((3, area.size, 1))
+    p_kw[:phases, area.node_of_bus[farm]] = 9 / phases
+    ours = power_flow(area, p_kw, 0 * p_kw, np.array([abs(volts["s.1"]) / area.rated_volt]))
+    assert abs(ours[0, area.node_of_bus[farm], 0]) == pytest.approx(abs(volts["farm.1"]), abs=0.01)
+    assert area.rated_volt == pytest.approx(240, abs=0.2)
+    assert grid.customers.phases[-1] == "ABC"[:phases] and not file.unchecked
+
+
+@pytest.mark.parametrize(
+    "transformer",
+    [
+        "phases=1 windings=3 buses=[sourcebus.1 s.1.0 s.0.2] kvs=[6.35 0.12 0.12]",
+        "phases=1 buses=[sourcebus.1 s.1.2] kvs=[6.35 0.24]",
+    ],
+)
+def test_an_unsupported_transformer_costs_only_its_own_area(master, transformer):
+    with_more(master, f"New Transformer.pole {transformer}\n" + SPUR.format(1, ".1", 0.12))
+    table = pd.DataFrame({"time": "2025-01-31", "bus": ["B2", "farm"], "p_kw": 1.0, "v_volt": [239.0, 119.0]})
+    file, readings = read_inputs(master, table)
+    assert file.grid.buses.name[readings.bus].tolist() == ["B2"]
+    assert "transformer 'pole' cannot be checked" in " ".join(file.notes) and "'farm'" in readings.notes[-1]
+    with pytest.raises(InputError, match="transformer 'pole': this kind of element is not supported"):
+        read_inputs(master, table[1:])

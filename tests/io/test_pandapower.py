@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pandapower as pp
@@ -9,6 +10,7 @@ import pytest
 
 from gridlens.errors import InputError
 from gridlens.grid.edits import MoveCustomer, Reconnect, ScaleResistance, SetPhase, SetSwitch, SetTap, edited
+from gridlens.io.inputs import read_inputs
 from gridlens.io.pandapower import read_pandapower, to_pandapower_json
 
 MOVE_L3_TO_B4 = Reconnect(line=2, old_bus=3, new_bus=5, length_km=0.112)
@@ -225,3 +227,27 @@ def test_reading_imports_neither_pandapower_nor_what_the_file_names(original_net
         "read.repaired_json([]); to_pandapower_json(read.grid); print({'this', 'pandapower'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script, path], text=True) == "set()\n"
+
+
+def test_a_source_stands_in_for_a_low_voltage_winding_unless_it_shares_its_area(net, solve):
+    other = pp.create_bus(net, 10)
+    ratings = {"vn_hv_kv": 20, "vn_mv_kv": 10, "vn_lv_kv": 0.4, "pfe_kw": 0, "i0_percent": 0}
+    for side in ("hv", "mv", "lv"):
+        ratings |= {f"sn_{side}_mva": 0.4, f"vk_{side}_percent": 4, f"vkr_{side}_percent": 1}
+    pp.create_transformer3w_from_parameters(net, 900, other, 7, name="T3", **ratings)
+    with pytest.raises(InputError, match=r"trafo3w 'T3': .* not supported beside another supply"):
+        read_pandapower(net)
+    net.trafo["in_service"] = False
+    pp.runpp(net, numba=False)
+    grid, theirs = read_pandapower(net).grid, dict(zip(net.bus.name, net.res_bus.vm_pu, strict=True))
+    ours = solve(replace(grid, sources=grid.sources.with_row(0, vm_pu=theirs["LV"])))
+    assert ours == pytest.approx({bus: theirs[bus] * 400 / 3**0.5 for bus in ("LV", "B1", "B2", "B3", "B4")}, abs=0.002)
+
+
+def test_mistakes_of_the_model_and_unknown_meters_are_listed_together(net, meter_table):
+    net.line.loc[3, "r_ohm_per_km"] = -1
+    net.load.loc[0, "bus"] = 99
+    with pytest.raises(InputError) as raised:
+        read_inputs(net, meter_table.replace({"B3": "X3"}))
+    assert [problem.place for problem in raised.value.problems] == ["load 'H2'", "line 'L2'", "row 9"]
+    assert "1 meter matches no bus of the grid ('X3')" in str(raised.value)

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pytest
 from power_grid_model import PowerGridModel
@@ -90,3 +91,23 @@ def test_an_update_is_not_a_grid(path):
 
 def test_damaged_files(path, fuzz):
     fuzz(path, lambda: read_grid(path).repaired_files([]), 150)
+
+
+@pytest.mark.parametrize("status", [1, 0])
+def test_below_three_windings_the_drops_are_those_of_power_grid_model(path, solve, status):
+    document = json.loads(path.read_text())
+    data = document["data"]
+    del data["transformer"]
+    data["node"].append({"id": 6, "name": "other", "u_rated": 400.0})
+    unit = {"id": 10, "node_1": 0, "node_2": 1, "node_3": 6, "status_1": 1, "status_2": 1, "status_3": status}
+    unit |= {"u1": 20e3, "u2": 400.0, "u3": 400.0, "i0": 0.0, "p0": 0.0, "clock_12": 0, "clock_13": 0}
+    unit |= {f"{name}_{n}": value for name, value in (("sn", 4e5), ("winding", 1)) for n in "123"}
+    unit |= {f"{name}_{n}": value for name, value in (("uk", 0.04), ("pk", 4e3)) for n in ("12", "13", "23")}
+    unit |= {f"tap_{name}": 0 for name in ("side", "pos", "min", "max", "size")}
+    data["three_winding_transformer"] = [unit]
+    path.write_text(json.dumps(document))
+    theirs = their_volts(path.read_text()).expected
+    grid = read_grid(path).grid
+    ours = solve(replace(grid, sources=grid.sources.with_row(0, vm_pu=theirs[0] * 3**0.5 / 400)))
+    assert [ours[bus] for bus in ("LV", "B1", "B2", "B3", "B4")] == pytest.approx(theirs[:5], abs=0.002)
+    assert ("other" in ours) == (theirs[5] > 0)

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from openpyxl import Workbook
 
 from gridlens.errors import InputError
+from gridlens.io import files
 from gridlens.io.series import read_series
 from gridlens.io.sheets import delimited
 from gridlens.io.spreadsheet import to_csv
@@ -30,6 +31,7 @@ FILES = {
     "old mac.csv": PLAIN.replace("\n", "\r").encode(),
     "padded.csv": PLAIN.replace("time,bus,p_kw", "TIME ,Bus,P [kW]").replace(",", ", ").encode(),
     "quoted.csv": "".join('"' + line.replace(";", '","') + '"\n' for line in GERMAN.splitlines()).encode(),
+    "remark.csv": PLAIN.replace("p_kw", "p_kw,remark").replace("25\n", '25,"a\nb"\n').replace("34\n", "34,\n").encode(),
     "minus sign.csv": PLAIN.replace("-1", "\u22121").encode(),
 }
 
@@ -39,7 +41,9 @@ def assert_is_the_sample(source):
     code, names = table.names("bus")
     assert [names[i] for i in code] == ["Ü1", "B2"]
     assert table.numbers("p_kw").tolist() == [0.25, -1.234]
-    np.testing.assert_array_equal(table.times("time"), np.array(["2025-01-31T10:00", "2025-01-31T10:15"], "M8[ns]"))
+    np.testing.assert_array_equal(
+        table.instants("time").time, np.array(["2025-01-31T10:00", "2025-01-31T10:15"], "M8[ns]")
+    )
 
 
 def written(tmp_path, text, name="table.csv"):
@@ -48,7 +52,8 @@ def written(tmp_path, text, name="table.csv"):
 
 
 def times(cells, **options):
-    return np.datetime_as_string(read_table(pd.DataFrame({"time": cells})).times("time", **options), "m").tolist()
+    instants = read_table(pd.DataFrame({"time": cells})).instants("time", **options)
+    return np.datetime_as_string(instants.time[instants.code], "m").tolist()
 
 
 @pytest.mark.parametrize("name", FILES)
@@ -202,3 +207,65 @@ def test_text_stays_text_in_a_spreadsheet():
     cells = ["=1+1", "+1", "-L1", "@A1", " =1", "\t=1", 'a,"b"\n', -1.5, np.nan]
     _, row = csv.reader(io.StringIO(to_csv(list("abcdefghi"), [cells]), newline=""))
     assert row == ["'=1+1", "'+1", "'-L1", "'@A1", "' =1", "'\t=1", 'a,"b"\n', "-1.5", ""]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+@pytest.mark.parametrize("line_break", ["\n", "\r\n", "\r"])
+def test_a_file_of_many_blocks_reads_as_it_was_written(tmp_path, monkeypatch, encoding, line_break):
+    monkeypatch.setattr(files, "BLOCK_BYTES", 256)
+    rng = np.random.default_rng(len(encoding + line_break))
+    p_kw = [f"{value:.2f}" for value in rng.normal(size=60)]
+    p_kw[30:33] = ["", "n/a", "(1.5)"]
+    late = [*p_kw[:50], "0,5", *p_kw[51:]]
+    ids = [f"1.{row}" for row in range(60)]  # 1.1 is not 1.10.
+    remarks = ["none"] * 20 + rng.choice(["Süd ÄÖÜ", "two\nlines", 'a "b"'], 40).tolist()
+    text = io.StringIO()
+    csv.writer(text, lineterminator=line_break, quoting=csv.QUOTE_ALL).writerows(
+        [["id", "p_kw", "late", "remark"], *zip(ids, p_kw, late, remarks, strict=True)]
+    )
+    content = text.getvalue().replace("two\n", f"two{line_break}")
+    table = read_table(written(tmp_path, content.encode(encoding)))
+    expected = np.array([*p_kw[:30], "nan", "nan", "-1.5", *p_kw[33:]], float)
+    np.testing.assert_array_equal(table.numbers("p_kw"), expected)
+    np.testing.assert_array_equal(table.numbers("late"), np.where(np.arange(60) == 50, 0.5, expected))
+    for header, cells in (("id", ids), ("remark", remarks)):
+        code, names = table.names(header)
+        assert [names[i].replace(line_break, "\n") for i in code] == cells
+    assert table.place(59) == f"line {61 + remarks[:59].count('two' + chr(10) + 'lines')}"
+
+
+@pytest.mark.parametrize(("row", "message"), [("1,x", "line 202, column 'p': 'x'"), ("1,2,3", "line 202: the header")])
+def test_a_mistake_in_a_later_block_has_its_line(tmp_path, monkeypatch, row, message):
+    monkeypatch.setattr(files, "BLOCK_BYTES", 256)
+    with pytest.raises(InputError, match=message):
+        read_table(written(tmp_path, "time,p\n" + "1,0.5\n\n" * 100 + row + "\n1,0.5" * 100)).numbers("p")
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "values"),
+    [
+        ("p_kw", ["0,5 kW", "250W", "1,234 kW", 2.125], [0.5, 0.25, 1.234, 2.125]),
+        ("p_mw", ["0.5 MW", "500 kW"], [0.5, 0.5]),
+        ("vk_percent", ["4 %", "4.5%", "6"], [4, 4.5, 6]),
+        ("vm_pu", ["102 %", "1.01"], [1.02, 1.01]),
+        ("length_km", ["35 m", "0.2 km", ""], [0.035, 0.2, np.nan]),
+        ("r_ohm_per_km", ["0.2 Ω/km", "0.3 mΩ/m"], [0.2, 0.3]),
+    ],
+)
+def test_units_in_cells_are_converted_to_the_headers(header, cells, values):
+    np.testing.assert_allclose(read_table(pd.DataFrame({header: cells, "other": 1})).numbers(header), values)
+
+
+@pytest.mark.parametrize(
+    ("header", "cell", "message"),
+    [
+        ("p_kw", "5 kWh", "row 2.*the column is in kw"),
+        ("p_kw", "5 %", "row 2.*the column is in kw"),
+        ("p_kw", "5 mw", "row 2.*not a number"),
+        ("p_kw", "1.234 kW", "row 2.*can mean"),
+        ("pv", "5 W", "row 2.*the header states none"),
+    ],
+)
+def test_a_unit_that_does_not_fit_is_refused(header, cell, message):
+    with pytest.raises(InputError, match=message):
+        read_table(pd.DataFrame({header: ["1", cell]})).numbers(header)

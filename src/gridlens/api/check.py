@@ -13,8 +13,7 @@ from gridlens.detect.survey import survey
 from gridlens.detect.verdict import METHODS, Method
 from gridlens.errors import InputError, Problem
 from gridlens.io.folder import tables_in
-from gridlens.io.grids import read_grid
-from gridlens.io.meters import read_meters
+from gridlens.io.inputs import read_inputs
 from gridlens.io.output import PathArg
 from gridlens.io.table import TableSource
 from gridlens.progress import Progress, silent
@@ -42,8 +41,7 @@ def check(
     """
     if method not in METHODS:
         raise InputError(Problem(f"method {method!r}", "there is no such method", f"Choose from {', '.join(METHODS)}"))
-    grid_file = read_grid(grid, crs=crs)
-    readings = read_meters(meters, grid_file.grid, timezone=timezone, columns=columns, meter_map=meter_map)
+    grid_file, readings = read_inputs(grid, meters, timezone=timezone, columns=columns, meter_map=meter_map, crs=crs)
     loaded = load_model(model)
     # The matrices are small: threads that wait for each other cost more than they give.
     with _THREADS.limit(limits=1):

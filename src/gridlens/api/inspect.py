@@ -18,7 +18,8 @@ from gridlens.io.meters.blocks import Finder
 from gridlens.io.meters.energy import interval_hours
 from gridlens.io.meters.guess import UNKNOWN_UNIT, draft_columns, to_toml
 from gridlens.io.meters.layout import ColumnsArg, Layout, read_layout
-from gridlens.io.meters.measure import Measured, measure
+from gridlens.io.meters.measure import measure
+from gridlens.io.meters.measured import Measured
 from gridlens.io.output import PathArg, write_files
 from gridlens.io.table import TableSource, read_table
 from gridlens.io.times import parse_zone

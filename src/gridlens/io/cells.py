@@ -41,6 +41,15 @@ def header_key(header: str) -> str:
     return re.sub(r"[\s_()\[\]\"]+", "_", unicodedata.normalize("NFKC", header).casefold()).strip("_")
 
 
+def folded(name: str) -> str:
+    """What is left of a name without its letter case, whichever way its accents are stored.
+
+    >>> folded("Su\\u0308d") == folded("S\\u00dcD")
+    True
+    """
+    return unicodedata.normalize("NFC", name.casefold())
+
+
 def phase_of(cell: str) -> str | None:
     """A, B or C; ABC for all three or an empty cell; and None for anything else."""
     return _PHASE_OF.get(cell.lower().replace(" ", ""))

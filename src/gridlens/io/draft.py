@@ -1,7 +1,7 @@
 """A grid that is being read, element by element."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -22,10 +22,11 @@ from gridlens.grid.model import (
     Switches,
     Transformers,
 )
+from gridlens.io.connections import parts
 from gridlens.io.gridfile import GridFile, Repairs, grid_file
-from gridlens.io.mistakes import parts
+from gridlens.io.omitted import STANDS_IN, Omitted
 from gridlens.io.pandapower.write import to_pandapower_json
-from gridlens.io.wording import listing, unique_name
+from gridlens.io.wording import listing, quoted, unique_name
 
 Row = dict[str, Any]
 
@@ -66,6 +67,7 @@ class Draft:
     def __init__(self, source: str) -> None:
         self.source = source
         self.rows: dict[str, list[Row]] = {table: [] for table in _TABLES}
+        self._omitted: list[tuple[str, list[str], bool]] = []
         self._notes: dict[str, list[str]] = defaultdict(list)
         self._problems: dict[tuple[str, str, str], list[str]] = defaultdict(list)
 
@@ -84,15 +86,24 @@ class Draft:
         totals = {"r_ohm": z_ohm.real, "x_ohm": z_ohm.imag, "r0_ohm": z0_ohm.real, "x0_ohm": z0_ohm.imag, "c_nf": c_nf}
         self.add("line", key, length_km=length_km, **{f"{c}_per_km": v / length_km for c, v in totals.items()}, **cells)
 
-    def simplify(self, kind: str, name: str, buses: Sequence[str], lowest_kv: float) -> None:
-        """An element that a `Grid` has no table for. Above low voltage, sources stand in for it."""
-        if not lowest_kv > LOW_VOLTAGE_KV:
-            remedy = "Replace it with lines and three-phase transformers of two windings"
-            self.refuse(kind, name, "this kind of element is not supported at low voltage", remedy)
+    def omit(
+        self, kind: str, name: str, rated_kv: Mapping[str, float], cut: Collection[str], *, supported: bool = True
+    ) -> None:
+        """An element that a `Grid` has no table for, with the voltage of each of its buses, also those `cut` off.
+
+        If it starts above low voltage, sources stand in for it. They are of no use where it is not `supported`.
+        """
+        buses = sorted(rated_kv, key=lambda bus: -rated_kv[bus])
+        if not buses or buses[0] in cut:
             return
-        self.note(f"Simplified a {kind}, because it lies above low voltage", name)
-        for i, bus in enumerate(buses[1:], 1):
-            self.add("source", f"{kind} {name}.{i}", bus=bus)
+        buses = [bus for bus in buses if bus not in cut]
+        feeds = rated_kv[buses[0]] > LOW_VOLTAGE_KV
+        self._omitted.append((f"{kind} {quoted(name)}", buses, feeds and supported))
+        if feeds and supported:
+            self.note(STANDS_IN.format(kind), name)
+        for i, bus in enumerate(buses[1:] if feeds else (), 1):
+            if all(source["bus"] != bus for source in self.rows["source"]):
+                self.add("source", f"{kind} {name}.{i}", bus=bus)
 
     def note(self, message: str, *names: str) -> None:
         self._notes[message] += names
@@ -124,7 +135,11 @@ class Draft:
         def repairs(model: Grid, edits: Sequence[Edit]) -> dict[str, str]:
             return {"repaired.json": to_pandapower_json(edited(model, edits)), **own_repairs(model, edits)}
 
-        return grid_file(grid, self.source, inputs, notes, problems, repairs, crs)
+        row_of = {row["key"]: i for i, row in enumerate(self.rows["bus"])}
+        omitted = [
+            Omitted(place, [row_of.get(bus, -1) for bus in buses], feeds) for place, buses, feeds in self._omitted
+        ]
+        return grid_file(grid, self.source, inputs, notes, problems, omitted, repairs, crs)
 
     def _complete(self) -> None:
         """Rated voltages spread from buses and windings that have one. With no source, the transformers are fed."""

@@ -14,7 +14,7 @@ from gridlens.io.gridfile import GridFile
 from gridlens.io.opendss import read_opendss
 from gridlens.io.pandapower import read_pandapower
 from gridlens.io.power_grid_model import read_power_grid_model
-from gridlens.io.sheets import TABLE_SUFFIXES, sheet_names
+from gridlens.io.sheets import TABLE_SUFFIXES, WORKBOOK_SUFFIXES, sheet_names
 
 __all__ = ["GridFile", "is_grid", "read_grid"]
 
@@ -44,7 +44,7 @@ def is_grid(source: Any) -> bool:
             or not any(file.suffix.lower() in TABLE_SUFFIXES for file in path.glob("*"))
             or any(path.glob("*.[dD][sS][sS]"))
         )
-    if path.suffix.lower() in (".xlsx", ".xlsm"):
+    if path.suffix.lower() in WORKBOOK_SUFFIXES:
         return "line" in gis.by_kind(sheet_names(path), str(path))
     return path.suffix.lower() in (".json", ".geojson", ".dss", ".xml", ".zip")
 
@@ -58,7 +58,7 @@ def _from_file(path: Path, crs: str | None) -> GridFile:
         return read_cgmes([path], str(path), crs)
     if suffix in (*TABLE_SUFFIXES, ".geojson") and path in (files := gis.layer_files(path.parent)).values():
         return gis.read_layers(gis.from_files(files), str(path.parent), list(files.values()), crs)
-    if suffix in (".xlsx", ".xlsm"):
+    if suffix in WORKBOOK_SUFFIXES:
         return gis.read_layers(gis.from_workbook(path), str(path), [path], crs)
     if suffix in TABLE_SUFFIXES:
         remedy = "The grid comes before the meters. Name tables of a grid buses and lines, and give their folder"

@@ -5,11 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from gridlens.errors import InputError, Problem
-from gridlens.grid.model import LOW_VOLTAGE_KV, Flags, Grid, Ints, Table
+from gridlens.grid.model import LOW_VOLTAGE_KV, Flags, Grid, Table
+from gridlens.io.connections import feed_buses, live_parts
 from gridlens.io.wording import counted, listing
 
 _LONGEST_LV_LINE_KM = 20.0
@@ -23,6 +22,12 @@ _NOUNS = {"buses": "bus", "lines": "line", "transformers": "transformer", "switc
 
 Mistake = tuple[str, Flags, str]
 """The table, its rows that are wrong, and how."""
+
+
+class ModelError(InputError):
+    """The model could be read, but has mistakes. `grid` is good for its names, not for calculating."""
+
+    grid: Grid
 
 
 def checked(grid: Grid, source: str, problems: Sequence[Problem]) -> tuple[Grid, list[str]]:
@@ -51,18 +56,14 @@ def checked(grid: Grid, source: str, problems: Sequence[Problem]) -> tuple[Grid,
     if problems:
         if len(island) and len(grid.sources):
             problems.append(Problem(source, unfed, "Connect what should be live", f"bus {listing(island)}"))
-        raise InputError(*dict.fromkeys(problems))
+        error = ModelError(*dict.fromkeys(problems))
+        error.grid = grid
+        raise error
     notes = [f"In the model, {unfed} ({listing(island)})."] if len(island) else []
     if (loop := grid.lines.in_service & (grid.lines.from_bus == grid.lines.to_bus)).any():
         notes.append(f"A line with both ends on one bus was left out ({listing(grid.lines.name[loop])}).")
         grid = replace(grid, lines=replace(grid.lines, in_service=grid.lines.in_service & ~loop))
     return replace(grid, **{kind: _harmless(kind, getattr(grid, kind)) for kind in _POSITIVE | _NOT_NEGATIVE}), notes
-
-
-def parts(ends: Ints, bus_count: int) -> Ints:
-    """A label for each bus, shared by those that are tied together. `ends` has two rows, in which -1 ties nothing."""
-    ends = ends[:, (ends >= 0).all(axis=0)]
-    return connected_components(coo_array((np.ones(ends.shape[1]), tuple(ends)), (bus_count,) * 2), directed=False)[1]
 
 
 def _values(grid: Grid) -> Iterator[Mistake]:
@@ -115,14 +116,8 @@ def _others(grid: Grid) -> Iterator[Mistake]:
 
 
 def _unfed(grid: Grid) -> Flags:
-    buses, lines, units, switches = grid.buses, grid.lines, grid.transformers, grid.switches
-    grid = replace(grid, switches=replace(switches, kind=np.where(switches.element < 0, "", switches.kind)))
-    live = lines.in_service & grid.closed_at("line", lines.from_bus) & grid.closed_at("line", lines.to_bus)
-    ends = np.hstack([[lines.from_bus[live], lines.to_bus[live]], grid.couplers()])
-    part = parts(ends, len(buses))
-    feeds = units.in_service & grid.closed_at("transformer", units.hv_bus) & grid.closed_at("transformer", units.lv_bus)
-    fed = np.append(units.lv_bus[feeds], grid.sources.bus)
-    return ~np.isin(part, part[fed[fed >= 0]]) & buses.in_service & (buses.vn_kv <= LOW_VOLTAGE_KV)
+    part = live_parts(grid)
+    return ~np.isin(part, part[feed_buses(grid)]) & grid.buses.in_service & (grid.buses.vn_kv <= LOW_VOLTAGE_KV)
 
 
 def _harmless(kind: str, table: Table) -> Any:

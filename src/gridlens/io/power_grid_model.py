@@ -17,7 +17,7 @@ from gridlens.io.gridfile import GridFile
 from gridlens.io.impedances import sequence_values
 
 _CUSTOMERS = {"sym_load": "load", "asym_load": "load", "sym_gen": "generator", "asym_gen": "generator", "shunt": "load"}
-_SIMPLIFIED = {"three_winding_transformer": ("node_1", "node_2", "node_3"), "generic_branch": ("from_node", "to_node")}
+_OMITTED = {"three_winding_transformer": ("node_1", "node_2", "node_3"), "generic_branch": ("from_node", "to_node")}
 _REMEDY = "Save the input data set with power_grid_model.utils.json_serialize_to_file"
 
 
@@ -35,9 +35,10 @@ def read_power_grid_model(document: dict[str, Any], path: Path, crs: str | None)
             common: Row = {"name": name, "origin": (component, index)}
             if component in ("line", "asym_line", "link", "transformer"):
                 _add_branch(draft, component, key, element, common)
-            elif component in _SIMPLIFIED:
-                nodes = [as_name(element.get(end)) for end in _SIMPLIFIED[component]]
-                draft.simplify(component, name, nodes, min(rated_kv.get(node, 0) for node in nodes))
+            elif component in _OMITTED:
+                nodes = {end: as_name(element.get(end)) for end in _OMITTED[component]}
+                cut = [node for end, node in nodes.items() if number(element.get(end.replace("node", "status"))) == 0]
+                draft.omit(component, name, {node: rated_kv.get(node, 0) for node in nodes.values()}, cut)
             elif component == "source" and number(element.get("status")) != 0:
                 draft.add("source", key, bus=as_name(element.get("node")), vm_pu=element.get("u_ref"), **common)
             elif component in _CUSTOMERS and number(element.get("status")) != 0:

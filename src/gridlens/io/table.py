@@ -6,7 +6,7 @@ row per instant, `gridlens.io.series.read_series` also sorts the rows and merges
 
 >>> import pandas as pd
 >>> table = read_table(pd.DataFrame({"Time": ["31.01.2025 14:15"], "P [kW]": ["0,25"]}), expect=["time"])
->>> table.numbers("p_kw").tolist(), str(table.times("time", timezone="Europe/Berlin")[0])[:16]
+>>> table.numbers("p_kw").tolist(), str(table.instants("time", timezone="Europe/Berlin").time[0])[:16]
 ([0.25], '2025-01-31T13:15')
 """
 
@@ -26,7 +26,7 @@ from gridlens.grid.model import Floats, Ints
 from gridlens.io import sheets
 from gridlens.io.cells import CellError, Codes, Column, as_name, distinct, header_key, parse_names
 from gridlens.io.numbers import decimal_marks, parse_numbers
-from gridlens.io.times import Instants, Times, parse_stamps, parse_zone, to_utc
+from gridlens.io.times import Instants, parse_stamps, parse_zone, to_utc
 from gridlens.io.typed_units import parse_with_units, unit_of_cell, unit_of_header
 from gridlens.io.wording import counted, listing, quoted
 
@@ -117,11 +117,6 @@ class Table:
         """For each row its position in the sorted list of distinct names, or -1 if it is empty; and that list."""
         with self._reading(header) as column:
             return parse_names(column)
-
-    def times(self, header: str, *, timezone: str | None = None, day_first: bool | None = None) -> Times:
-        """Each row's time in UTC as datetime64[ns], or NaT."""
-        instants = self.instants(header, timezone=timezone, day_first=day_first)
-        return np.append(instants.time, np.datetime64("NaT", "ns"))[instants.code]
 
     def instants(
         self,

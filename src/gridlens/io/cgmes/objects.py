@@ -51,7 +51,7 @@ class Model:
                 self._merge(name, content)
 
     def __getitem__(self, key: str) -> Object:
-        return self._objects.get(key) or Object()
+        return self._objects.get(key, Object())
 
     def of_kind(self, *kinds: str) -> list[Object]:
         return [each for each in self._objects.values() if each.kind in kinds]

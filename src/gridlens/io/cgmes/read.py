@@ -7,6 +7,7 @@ import numpy as np
 
 from gridlens.errors import InputError, Problem
 from gridlens.grid.model import LOW_VOLTAGE_KV
+from gridlens.io.cgmes.impedances import is_catalogued, lengths_are_metres, totals
 from gridlens.io.cgmes.objects import Model, Object
 from gridlens.io.cgmes.repair import difference_model
 from gridlens.io.draft import Draft, Row
@@ -50,7 +51,7 @@ _PARENTS = (
     "Bay.VoltageLevel",
     "VoltageLevel.Substation",
 )
-_LEAST_OHM_PER_KM = 0.01
+_ALL_PHASES = ("", "ABC", "ABCN")
 _MOST_VK_PU, _USUAL_VK_PU = 0.5, 0.04
 _RADIANS_PER_S = 2 * np.pi * 50
 
@@ -93,7 +94,8 @@ class _Equipment:
         for unit in model.of_kind("PowerTransformer"):
             self._transformer(unit)
         for branch in model.of_kind("SeriesCompensator", "EquivalentBranch"):
-            self._simplify(branch, self._terminals(branch, 2))
+            if _in_service(branch, []):
+                self._omit(branch, self._terminals(branch, 2))
         self._injections()
 
     def _bus(self, node: Object) -> None:
@@ -143,37 +145,37 @@ class _Equipment:
 
     def _lines(self) -> None:
         lines = self.model.of_kind("ACLineSegment")
-        per_length = np.array(
-            [
-                np.hypot(line.number("ACLineSegment.r"), line.number("ACLineSegment.x"))
-                / line.number("Conductor.length")
-                for line in lines
-            ]
-        )
-        in_metres = np.count_nonzero(per_length < _LEAST_OHM_PER_KM) > np.count_nonzero(np.isfinite(per_length)) / 2
-        if in_metres:
+        connected = [(line, terminals) for line in lines if (terminals := self._terminals(line, 2))]
+        low_voltage = [
+            line for line, terminals in connected if not self._vn_kv(_node_of(terminals[0])) > LOW_VOLTAGE_KV
+        ]
+        if in_metres := lengths_are_metres(lines, low_voltage):
             self.draft.note(
-                "Lengths were taken as metres, not as the standard's km, because only so do they fit the impedances"
+                "Lengths were taken as metres, not as the standard's km, because only so are they plausible"
             )
         km_per_unit = 1e-3 if in_metres else 1.0
-        for line in lines:
-            if terminals := self._terminals(line, 2):
-                r, x, r0, x0, bch = (line.number(f"ACLineSegment.{name}") for name in ("r", "x", "r0", "x0", "bch"))
-                self.draft.add_line(
-                    line.id,
-                    complex(r, x),
-                    complex(r0, x0),
-                    1e9 * bch / _RADIANS_PER_S,
-                    km_per_unit * line.number("Conductor.length"),
-                    name=line.name,
-                    from_bus=_node_of(terminals[0]),
-                    to_bus=_node_of(terminals[1]),
-                    in_service=_in_service(line, []),
-                    terminals=terminals,
-                    km_per_unit=km_per_unit,
-                    rating_a=self._rating_a(terminals),
-                )
-                self._open_ends("line", line, terminals)
+        for line, terminals in connected:
+            length_km = km_per_unit * line.number("Conductor.length")
+            whole = totals(self.model, line, length_km)
+            if is_catalogued(line) and np.isnan(whole["r"] + whole["x"]) and _in_service(line, []):
+                message = "it takes its impedance from a catalogue, but its length or the catalogue's entry is missing"
+                self.draft.refuse("line", line.name or line.id, message, "Add the length, or the catalogue's file")
+                whole |= {"r": 0.0, "x": 0.0}
+            self.draft.add_line(
+                line.id,
+                complex(whole["r"], whole["x"]),
+                complex(whole["r0"], whole["x0"]),
+                1e9 * whole["bch"] / _RADIANS_PER_S,
+                length_km,
+                name=line.name,
+                from_bus=_node_of(terminals[0]),
+                to_bus=_node_of(terminals[1]),
+                in_service=_in_service(line, []),
+                terminals=terminals,
+                km_per_unit=km_per_unit,
+                rating_a=self._rating_a(terminals),
+            )
+            self._open_ends("line", line, terminals)
 
     def _rating_a(self, terminals: list[Object]) -> float:
         """The lowest current limit at either end: the others hold for a short time only."""
@@ -188,8 +190,15 @@ class _Equipment:
     def _transformer(self, unit: Object) -> None:
         ends = self.model.referring("PowerTransformerEnd.PowerTransformer", unit, "PowerTransformerEnd.ratedU")[::-1]
         terminals = [self.model[end["TransformerEnd.Terminal"]] for end in ends]
-        if len(ends) != 2:
-            self._simplify(unit, terminals)
+        three_phase = all(terminal["Terminal.phases"].rpartition(".")[2] in _ALL_PHASES for terminal in terminals)
+        if len(ends) != 2 or not three_phase:
+            # One that is built of tanks has no ends of its own.
+            terminals = terminals or self.model.referring("Terminal.ConductingEquipment", unit)
+            for terminal, end in zip(terminals, ends, strict=False):
+                if np.isnan(self._vn_kv(node := _node_of(terminal))) and node in self.buses:
+                    self.buses[node]["vn_kv"] = end.number("PowerTransformerEnd.ratedU")
+            if _in_service(unit, []):
+                self._omit(unit, terminals, supported=three_phase and len(ends) > 2)
             return
 
         def both(name: str, default: float = 0) -> np.ndarray:
@@ -227,10 +236,12 @@ class _Equipment:
         )
         self._open_ends("transformer", unit, terminals)
 
-    def _simplify(self, each: Object, terminals: list[Object]) -> None:
-        if _in_service(each, []):
-            nodes = [_node_of(terminal) for terminal in terminals]
-            self.draft.simplify(each.kind, each.name or each.id, nodes, min(map(self._vn_kv, nodes), default=0))
+    def _omit(self, each: Object, terminals: list[Object], *, supported: bool = True) -> None:
+        rated_kv = {_node_of(terminal): np.nan_to_num(self._vn_kv(_node_of(terminal))) for terminal in terminals}
+        cut = {
+            _node_of(terminal) for terminal in terminals if not terminal.flag("ACDCTerminal.connected", default=True)
+        }
+        self.draft.omit(each.kind, each.name or each.id, rated_kv, cut, supported=supported)
 
     def _vn_kv(self, node: str) -> float:
         return self.buses[node]["vn_kv"] if node in self.buses else np.nan
@@ -258,9 +269,7 @@ class _Equipment:
                     self.draft.add("source", each.id, name=each.name, bus=bus, vm_pu=vm_pu if 0.8 < vm_pu < 1.2 else 1)
                 elif kind != "EquivalentInjection" or bus not in boundary:
                     parts = self.model.referring("EnergyConsumerPhase.EnergyConsumer", each)
-                    codes = "".join(part["EnergyConsumerPhase.phase"].rpartition(".")[2] for part in parts)
-                    codes = codes or terminals[0]["Terminal.phases"].rpartition(".")[2]
-                    phases = "".join(phase for phase in "ABC" if phase in codes) or "ABC"
+                    codes = [part["EnergyConsumerPhase.phase"] for part in parts] or [terminals[0]["Terminal.phases"]]
                     p_kw = 1000 * each.number(*_POWER)
                     self.draft.add(
                         "customer",
@@ -268,11 +277,17 @@ class _Equipment:
                         name=each.name,
                         bus=bus,
                         kind=role,
-                        phases=phases,
+                        phases=_phases_of(*codes),
                         p_kw=p_kw,
                         terminals=terminals,
                         parts=parts,
                     )
+
+
+def _phases_of(*codes: str) -> str:
+    """From codes such as PhaseCode.AN. With none of A, B and C, all three."""
+    letters = "".join(code.rpartition(".")[2] for code in codes)
+    return "".join(phase for phase in "ABC" if phase in letters) or "ABC"
 
 
 def _node_of(terminal: Object) -> str:

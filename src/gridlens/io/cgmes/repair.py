@@ -6,14 +6,15 @@ from typing import assert_never
 from uuid import NAMESPACE_URL, uuid5
 
 from gridlens.grid.edits import Edit, MoveCustomer, Reconnect, ScaleResistance, SetPhase, SetSwitch, SetTap
+from gridlens.io.cgmes.impedances import CATALOGUE, is_catalogued, totals
 from gridlens.io.cgmes.objects import RDF, Model, Object
-from gridlens.io.draft import Draft
+from gridlens.io.draft import Draft, number
 
 _DIFFERENCE = "http://iec.ch/TC57/61970-552/DifferenceModel/1#"
 _WITH_LENGTH = ("r", "x", "r0", "x0", "bch", "b0ch", "gch", "g0ch")
 
 Changes = dict[tuple[str, str], str]
-"""The new value of an object's property."""
+"""The new value of an object's property, which is empty if it is removed."""
 
 
 def difference_model(model: Model, draft: Draft, edits: Sequence[Edit]) -> str:
@@ -23,7 +24,7 @@ def difference_model(model: Model, draft: Draft, edits: Sequence[Edit]) -> str:
     before = {(key, name): model[key][name] for key, name in changes if model[key][name]}
     cim = model.of_kind("ACLineSegment", "PowerTransformer")[0].namespace
     body = ""
-    for direction, values in (("reverse", before), ("forward", changes)):
+    for direction, values in (("reverse", before), ("forward", {cell: new for cell, new in changes.items() if new})):
         statements = "".join(_statement(model, cim, key, name, value) for (key, name), value in values.items())
         body += (
             f'  <dm:{direction}Differences rdf:parseType="Statements">\n{statements}  </dm:{direction}Differences>\n'
@@ -37,8 +38,8 @@ def difference_model(model: Model, draft: Draft, edits: Sequence[Edit]) -> str:
 
 
 def _statement(model: Model, cim: str, key: str, name: str, value: str) -> str:
-    if name.endswith(("Node", "phase", "phases")):
-        resource = model[value].about if name.endswith("Node") else cim + value
+    if name.endswith(("Node", CATALOGUE, "phase", "phases")):
+        resource = model[value].about if name.endswith(("Node", CATALOGUE)) else cim + value
         content = f'<cim:{name} rdf:resource="{escape(resource)}"/>'
     else:
         content = f"<cim:{name}>{escape(value)}</cim:{name}>"
@@ -53,7 +54,7 @@ def _changes(model: Model, draft: Draft, edit: Edit, earlier: Changes) -> Iterat
 
     def scaled(each: Object, names: Sequence[str], factor: float) -> Iterator[tuple[Object, str, str]]:
         for name in names:
-            if each.number(name) > 0:
+            if number(now(each, name)) > 0:
                 yield each, name, f"{float(now(each, name)) * factor:.9g}"
 
     def moved(terminal: Object, bus: int) -> Iterator[tuple[Object, str, str]]:
@@ -72,7 +73,16 @@ def _changes(model: Model, draft: Draft, edit: Edit, earlier: Changes) -> Iterat
             yield from scaled(line, [f"ACLineSegment.{name}" for name in _WITH_LENGTH], length_km / max(old_km, 1e-9))
             yield line, "Conductor.length", f"{length_km / km_per_unit:.9g}"
         case ScaleResistance(row, factor):
-            yield from scaled(model[rows["line"][row]["key"]], ["ACLineSegment.r"], factor)
+            line = model[rows["line"][row]["key"]]
+            if not is_catalogued(line) or not now(line, CATALOGUE):
+                yield from scaled(line, ["ACLineSegment.r"], factor)
+                return
+            # Other lines share the catalogue's entry, so this one gets values of its own.
+            yield line, CATALOGUE, ""
+            length_km = float(number(now(line, "Conductor.length"))) * rows["line"][row]["km_per_unit"]
+            for part, value in totals(model, line, length_km).items():
+                if number(value) >= 0:
+                    yield line, f"ACLineSegment.{part}", f"{value * (factor if part == 'r' else 1):.9g}"
         case SetSwitch(row, closed):
             switch = model[rows["switch"][row]["key"]]
             if switch.kind == "Terminal":

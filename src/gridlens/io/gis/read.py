@@ -7,6 +7,7 @@ import numpy as np
 
 from gridlens.errors import InputError, Problem
 from gridlens.grid.model import Floats
+from gridlens.io.cells import folded
 from gridlens.io.coordinates import Plane, to_lon_lat
 from gridlens.io.draft import Draft, Row
 from gridlens.io.gis.columns import header_of, read_rows
@@ -116,7 +117,7 @@ def _complete_from_shapes(rows: Mapping[str, list[Row]], crs: str | None, draft:
         for row, shape in zip(drawn, shapes, strict=True):
             row["shape"] = shape
     tree = KDTree(points)
-    names = {bus["name"].casefold(): bus["name"] for bus in rows["bus"]} | {
+    names = {folded(bus["name"]): bus["name"] for bus in rows["bus"]} | {
         bus["name"]: bus["name"] for bus in rows["bus"]
     }
     for kind, ends in _PLACED.items():
@@ -131,7 +132,7 @@ def _complete_from_shapes(rows: Mapping[str, list[Row]], crs: str | None, draft:
                         message = f"it names no {column}, and {len(near)} buses lie within {SNAP_M} m"
                         draft.refuse(kind, row["name"], message, f"Fill in {column}")
                 name = row.get(column, "")
-                row[column] = names.get(name) or names.get(name.casefold(), name)
+                row[column] = names.get(name) or names.get(folded(name), name)
             if kind == "line" and len(row["shape"]) > 1:
                 row.setdefault("length_km", np.hypot(*np.diff(row["shape"], axis=0).T).sum() / 1000)
 

@@ -7,8 +7,9 @@ import numpy as np
 
 from gridlens.errors import InputError, Problem
 from gridlens.grid.model import LOW_VOLTAGE_KV, Flags, Grid, Ints, Names
+from gridlens.io.cells import folded
 from gridlens.io.meters.blocks import Finder, Meter
-from gridlens.io.meters.measure import Measured
+from gridlens.io.meters.measured import Measured
 from gridlens.io.meters.meter_map import read_meter_map
 from gridlens.io.table import Table, TableSource
 from gridlens.io.wording import counted, listing
@@ -52,10 +53,10 @@ class Matcher(Finder):
     def find(self, bus: str, meter: str, phase: str) -> Meter | None:
         self._by_bus |= bool(bus)
         if (link := self._ids.find(meter or bus)) is not None:
-            place, name = self._targets[link], (meter or bus).casefold()
+            place, name = self._targets[link], folded(meter or bus)
             self._unread.discard(link)
         else:
-            place, name = self._place(bus or meter, bool(bus)), meter.casefold() if bus else ""
+            place, name = self._place(bus or meter, bool(bus)), folded(meter) if bus else ""
         if place is None:
             self._unknown.add(bus or meter)
             return None
@@ -69,12 +70,12 @@ class Matcher(Finder):
         self._rows_set_aside += int(np.count_nonzero(rows))
         self._first_place = self._first_place or table.place_later(int(np.argmax(rows)))
 
-    def meters(self, measured: Measured, *, ignore_unknown: bool) -> Meters:
-        """Once all is read. Adds to the notes, and refuses readings of which too many found no place."""
+    def meters(self, measured: Measured, *, ignore_unknown: bool, strict: bool = False) -> Meters:
+        """Once all is read. Adds to the notes, and refuses if too many meters found no place; if `strict`, any."""
         found, customers = measured.meters, self._grid.customers
         bus = np.array([meter.bus for meter in found], np.int64)
         if self._unknown or not found:
-            self._judge_unknown(measured, bus, ignore=ignore_unknown)
+            self._judge_unknown(measured, bus, ignore=ignore_unknown, strict=strict)
         metered = np.isin(np.arange(len(customers)), list(self._metered_customers))
         partly = np.intersect1d(customers.bus[metered], customers.bus[~metered & (customers.kind == "load")])
         silent = [place[0] for link in self._unread if (place := self._targets[link])]
@@ -91,7 +92,7 @@ class Matcher(Finder):
             return int(self._grid.customers.bus[customer]), customer
         return None if (bus := self._buses.find(name)) is None else (bus, None)
 
-    def _judge_unknown(self, measured: Measured, metered: Ints, *, ignore: bool) -> None:
+    def _judge_unknown(self, measured: Measured, metered: Ints, *, ignore: bool, strict: bool) -> None:
         """A few unknown meters become customers with no meter. Many would leave too much power unexplained."""
         grid, names = self._grid, sorted(self._unknown - {""})
         what, known = ("bus", grid.buses.name) if self._by_bus else ("load", grid.customers.name)
@@ -106,9 +107,10 @@ class Matcher(Finder):
             raise InputError(Problem(measured.source, message, remedy))
         places = grid.customers.bus if len(grid.customers) else np.flatnonzero(grid.buses.vn_kv <= LOW_VOLTAGE_KV)
         could_be_ours = min(len(names), len(np.setdiff1d(places, metered)))
-        if could_be_ours > max(1, MAX_UNKNOWN_SHARE * len(metered)) and not ignore:
+        if (could_be_ours > max(1, MAX_UNKNOWN_SHARE * len(metered)) or (strict and names)) and not ignore:
             message = (
-                f"{len(names):,} meters match no {what} of the grid ({listing(names)}), so their power would be missing"
+                f"{counted(len(names), 'meter')} {'match' if len(names) > 1 else 'matches'} no {what} of the grid "
+                f"({listing(names)}), so {'their' if len(names) > 1 else 'its'} power would be missing"
             )
             remedy = (
                 "Correct the names. If they are of another area, set ignore_unknown_meters = true in the columns file"
@@ -133,5 +135,5 @@ class _Lookup:
             return self._exact[name]
         if not self._folded:
             for known, row in self._exact.items():
-                self._folded[known.casefold()] = None if known.casefold() in self._folded else row
-        return self._folded.get(name.casefold())
+                self._folded[folded(known)] = None if folded(known) in self._folded else row
+        return self._folded.get(folded(name))

@@ -1,15 +1,17 @@
 """Three-phase meters that report both per phase and in total."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from gridlens.io.meters.measure import Measured
+from gridlens.io.meters.measured import Measured
 from gridlens.io.wording import counted
 
 
 def one_view_per_meter(measured: Measured) -> Measured:
-    """Keep a meter's phases if they have its power, and else its total, so that no power is counted twice."""
+    """Keep a meter's phases if they have its power, and else its total, so that no power is counted twice.
+
+    Total power goes with the mean of the three voltages. Each phase's own also follows how that power is split,
+    which is not known, and would be blamed on the lines.
+    """
     if all(meter.phase == "ABC" for meter in measured.meters):
         return measured
     row_of = {meter: row for row, meter in enumerate(measured.meters)}
@@ -40,9 +42,4 @@ def one_view_per_meter(measured: Measured) -> Measured:
         return measured
     if averaged:
         measured.notes.append(f"Used one voltage for all phases at {counted(averaged, 'meter')} with only total power.")
-    kept = np.setdiff1d(np.arange(len(row_of)), dropped)
-    return replace(
-        measured,
-        meters=[measured.meters[row] for row in kept],
-        values={name: matrix[kept] for name, matrix in values.items()},
-    )
+    return measured.only(~np.isin(np.arange(len(row_of)), dropped))

@@ -1,5 +1,6 @@
 """From a meter table to `Readings`."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,11 +10,13 @@ from gridlens.grid.model import Flags, Floats, Grid, Ints
 from gridlens.grid.readings import Readings
 from gridlens.io.meters.blocks import COLUMNS_REMEDY
 from gridlens.io.meters.headers import QUANTITIES
-from gridlens.io.meters.layout import ColumnsArg, read_layout
+from gridlens.io.meters.layout import ColumnsArg, Layout, read_layout
 from gridlens.io.meters.matching import Matcher, Meters
 from gridlens.io.meters.measure import measure
+from gridlens.io.meters.measured import Measured
 from gridlens.io.meters.phases import one_view_per_meter
 from gridlens.io.meters.units import phase_voltage, plausible_power
+from gridlens.io.omitted import Unchecked
 from gridlens.io.table import TableSource
 from gridlens.io.wording import listing, quoted
 
@@ -25,20 +28,19 @@ def read_meters(
     timezone: str | None = None,
     columns: ColumnsArg = None,
     meter_map: TableSource | None = None,
+    unchecked: Sequence[Unchecked] = (),
 ) -> Readings:
     """Read a file, a folder or a DataFrame, which is not changed, and match its meters to the buses of `grid`.
 
     `timezone` is that of times with no offset. `columns` maps other headers and units: the path of a TOML file, or
-    its content. `meter_map` links meter ids to loads or buses: a table, or a mapping. The result's `notes` say what
-    was assumed or set aside.
+    its content. `meter_map` links meter ids to loads or buses: a table, or a mapping. Meters in the `unchecked` areas
+    are left out. The result's `notes` say what was assumed or set aside.
     """
-    layout, matcher = read_layout(columns), Matcher(grid, meter_map)
-    layout = replace(layout, timezone=timezone or layout.timezone)
-    measured = measure(source, layout, matcher, name="the meter table", besides=meter_map)
-    if measured.meters and (missing := [name for name in ("p_kw", "v_volt") if name not in measured.values]):
-        raise InputError(Problem(measured.source, f"there is no column {listing(missing)}", COLUMNS_REMEDY))
+    layout, matcher, measured = _measured(source, grid, timezone, columns, meter_map)
     measured = one_view_per_meter(measured)
     meters = matcher.meters(measured, ignore_unknown=layout.ignore_unknown_meters)
+    if unchecked:
+        measured, meters = _outside(unchecked, measured, meters)
 
     values, found = {}, {name: columns[0] for name, columns in measured.columns.items()}
     for name in filter(found.__contains__, QUANTITIES):
@@ -77,6 +79,39 @@ def read_meters(
         source=measured.source,
         notes=tuple(measured.notes),
     )
+
+
+def meter_problems(
+    source: TableSource, grid: Grid, *, timezone: str | None, columns: ColumnsArg, meter_map: TableSource | None
+) -> Sequence[Problem]:
+    """What can be said against the readings from a grid's names alone, including every meter that it does not know."""
+    try:
+        layout, matcher, measured = _measured(source, grid, timezone, columns, meter_map)
+        matcher.meters(measured, ignore_unknown=layout.ignore_unknown_meters, strict=True)
+    except InputError as error:
+        return error.problems
+    return ()
+
+
+def _measured(
+    source: TableSource, grid: Grid, timezone: str | None, columns: ColumnsArg, meter_map: TableSource | None
+) -> tuple[Layout, Matcher, Measured]:
+    layout, matcher = read_layout(columns), Matcher(grid, meter_map)
+    layout = replace(layout, timezone=timezone or layout.timezone)
+    measured = measure(source, layout, matcher, name="the meter table", besides=meter_map)
+    if measured.meters and (missing := [name for name in ("p_kw", "v_volt") if name not in measured.values]):
+        raise InputError(Problem(measured.source, f"there is no column {listing(missing)}", COLUMNS_REMEDY))
+    return layout, matcher, measured
+
+
+def _outside(areas: Sequence[Unchecked], measured: Measured, meters: Meters) -> tuple[Measured, Meters]:
+    kept = ~np.isin(meters.bus, np.concatenate([area.buses for area in areas]))
+    if not kept.any():
+        raise InputError(*(area.problem for area in areas if np.isin(meters.bus, area.buses).any()))
+    if not kept.all():
+        names = listing(dict.fromkeys(meters.name[~kept]))
+        measured.notes.append(f"Set aside the meters in areas that cannot be checked ({names}).")
+    return measured.only(kept), Meters(meters.name[kept], meters.bus[kept], meters.phase[kept], meters.partial[kept])
 
 
 def _first_of_channel(meters: Meters) -> Ints:

@@ -9,7 +9,7 @@ from gridlens.grid.model import LOW_VOLTAGE_KV, Floats, Grid, Ints
 from gridlens.io.meters.columns import Column
 from gridlens.io.meters.headers import QUANTITIES
 from gridlens.io.meters.matching import Meters
-from gridlens.io.meters.measure import Measured
+from gridlens.io.meters.measured import Measured
 from gridlens.io.wording import counted, listing, quoted
 
 _VOLTAGE_FORMS = ("", "line-to-line", "per unit", "line-to-line kV", "kV")
@@ -30,7 +30,7 @@ def phase_voltage(v: Floats, column: Column, meters: Meters, grid: Grid, measure
     rated_as = np.column_stack([rated_volt, 1000 * rated_kv, np.ones(len(v)), rated_kv, rated_volt / 1000])
     level = _median(v)
     present = ~np.isnan(level)
-    misfit = np.abs(np.log(np.where(level > 0, level, 1e-9)[:, None] / rated_as))
+    misfit = np.abs(np.log(np.clip(np.nan_to_num(level), 1e-9, 1e9)[:, None] / rated_as))
     form = misfit.argmin(axis=1)
     unfit = present & (misfit.min(axis=1) > np.log(_VOLTAGE_TOLERANCE))
     place = f"column {quoted(column.header)}"

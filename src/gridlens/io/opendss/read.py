@@ -166,13 +166,7 @@ class _Circuit:
             )
         if len(buses) != 2 or self.element.NumPhases() != 3:
             if in_service:
-                self.draft.simplify(
-                    "single-phase or three-winding transformer", common["name"], buses, min(w["kv"] for w in windings)
-                )
-                self.rated_kv |= {
-                    bus: w["kv"] * (3**0.5 if self.element.NumPhases() == 1 else 1)
-                    for bus, w in zip(buses[1:], windings[1:], strict=True)
-                }
+                self._other_transformer(common["name"], buses, [winding["kv"] for winding in windings])
             return
         self._open_ends("transformer", key, buses, common)
         hv = int(windings[1]["kv"] > windings[0]["kv"])
@@ -199,6 +193,22 @@ class _Circuit:
             winding=tapped + 1,
             in_service=in_service,
             **common,
+        )
+
+    def _other_transformer(self, name: str, buses: list[str], kv: list[float]) -> None:
+        """A source can stand in if it is three-phase, or has one lower winding, from a phase to the neutral."""
+        top, phases = kv.index(max(kv)), self.element.NumPhases()
+        nodes = np.reshape(self.element.NodeOrder(), (len(buses), -1))
+        to_neutral = (phases == 1) & (np.isin(nodes, list(_PHASE_OF)).sum(axis=1) == 1)
+        for bus, winding_kv, is_to_neutral in zip(buses, kv, to_neutral, strict=True):
+            if bus != buses[top]:
+                self.rated_kv.setdefault(bus, winding_kv * (3**0.5 if is_to_neutral else 1))
+        self.draft.omit(
+            f"{phases}-phase, {len(buses)}-winding transformer",
+            name,
+            dict(zip(buses, kv, strict=True)),
+            [bus for i, bus in enumerate(buses) if self._is_open(i)],
+            supported=phases == 3 or (len(buses) == 2 and bool(to_neutral[1 - top])),
         )
 
     def _customer(self, key: str, kind: str, bus: str, common: dict[str, Any]) -> None:

@@ -29,7 +29,7 @@ def read_pandapower(source: Any, *, crs: str | None = None, document: Any = None
         raise InputError(Problem(net.source, "the grid has no buses", "Export the whole model"))
     vn_kv = buses.numbers("vn_kv")
     lines, transformers = _lines(net["line"]), _transformers(net["trafo"])
-    feeds, couplers = stand_ins(net, vn_kv)
+    feeds, couplers, omitted = stand_ins(net, vn_kv)
     switches, sources = _switches(net, couplers), _sources(net, feeds)
     customers = read_customers(net)
     frequency_hz = net.entries.get("f_hz", 50.0)
@@ -55,6 +55,7 @@ def read_pandapower(source: Any, *, crs: str | None = None, document: Any = None
         inputs,
         net.notes,
         net.problems,
+        omitted,
         lambda _, edits: {"repaired.json": repaired_json(net, grid, edits)},
         crs,
     )

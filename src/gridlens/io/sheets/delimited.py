@@ -77,7 +77,7 @@ class _File:
         head = [line.decode(errors="ignore") for line in raw]
         top = max(range(len(head)), key=lambda i: header_score(re.split(f"[{_SEPARATORS}]", head[i]), expected))
         sample = [line.strip("\r\n") for line in head[top:] if line.strip(_BLANK)][:2]
-        if sum(map(len, sample)) > _SNIFFED_CHARACTERS:
+        if sum(map(len, sample)) > _SNIFFED_CHARACTERS or any(line.count('"') % 2 for line in sample[1:]):
             sample = [sample[0][:_SNIFFED_CHARACTERS]]
         try:
             self.separator = csv.Sniffer().sniff("\n".join(sample), _SEPARATORS).delimiter
