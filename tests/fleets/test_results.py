@@ -89,7 +89,7 @@ def test_a_rerun_does_only_what_is_missing_or_changed(members, run, out, monkeyp
     (out / "north/.fleet-state.json").write_text('{"format": 2}')
     assert redone(timezone="UTC") == {"north"}
     assert (run.result.gone, run.result.alarms) == (["homes"], [])
-    for module in ("run", "job"):
+    for module in ("books", "job"):
         monkeypatch.setattr(f"gridlens.fleets.{module}.build", lambda: "another")
     assert redone(timezone="UTC") == {"north", "south"}
 
@@ -187,6 +187,15 @@ def test_a_wrong_option_stops_the_run_before_it_touches_anything(members, run, o
     with pytest.raises(gridlens.InputError):
         run(**options)
     assert not out.exists()
+
+
+def test_verdicts_in_the_ranking_are_not_overwritten(members, run, out):
+    members("north")
+    run()
+    write_verdict(sheet := out / "ranked-findings.csv", "confirmed")
+    with pytest.raises(gridlens.InputError, match="each area's own"):
+        run()
+    assert "confirmed" in sheet.read_text()
 
 
 def test_results_never_land_among_the_inputs(members):

@@ -105,7 +105,11 @@ class Cluster(ExitStack):
         self.enter_context(dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}))
         if self._scheduler is None:
             self.enter_context(dask.config.set(_LOCAL_SETTINGS))
-            return self.enter_context(self._distributed.Client(self._local(), set_as_default=False))
+            try:
+                return self.enter_context(self._distributed.Client(self._local(), set_as_default=False))
+            except RuntimeError as error:
+                remedy = 'In a script, call gridlens.fleet under `if __name__ == "__main__":`'
+                raise GridlensError(f"The local workers did not start. {remedy}.") from error
         try:
             return self.enter_context(self._distributed.Client(self._scheduler, set_as_default=False))
         except (OSError, ValueError, TypeError) as error:

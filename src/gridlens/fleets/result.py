@@ -11,7 +11,8 @@ from gridlens.io.output import to_json
 from gridlens.io.spreadsheet import to_csv
 
 FORMAT = 1
-OWN_FILES = ("fleet.json", "members.csv", "ranked-findings.csv", "ranked-alarms.csv", "report.html")
+RANKING = "ranked-findings.csv"
+OWN_FILES = ("fleet.json", "members.csv", RANKING, "ranked-alarms.csv", "report.html")
 
 Row = dict[str, Any]
 
