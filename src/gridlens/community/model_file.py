@@ -30,6 +30,8 @@ def unpack(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         version = document["format"]
     except (SafetensorError, OSError, ValueError, KeyError, TypeError, RecursionError) as error:
         raise not_a_model(path) from error
+    for array in arrays.values():
+        array.flags.writeable = False  # so that the frozen models need no copy
     if version != FORMAT:
         message = f"the model has format {version}, and this version of gridlens reads format {FORMAT}"
         raise InputError(Problem(str(path), message, "Upgrade gridlens, or fit the model again"))

@@ -9,26 +9,26 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.ensemble import ExtraTreesRegressor
 
 from gridlens.community.config import CommunityConfig
-from gridlens.community.knowledge import energy_components, with_totals
+from gridlens.community.knowledge import MAX_LINKED_HOMES, energy_components, with_totals
 from gridlens.community.vin import Analysis, Component, Method, Network, analyse, storage
 from gridlens.community.vin.layout import comprehensive, layered, with_previous
+from gridlens.community.vin.learners import Learner, extra_trees
 from gridlens.community.vin.mechanism import MIN_ROWS, Mechanism, fit_mechanism
 from gridlens.errors import InputError, Problem
 from gridlens.grid.model import Floats
 from gridlens.progress import Progress, silent
 
-_FOREST = ExtraTreesRegressor(n_estimators=30, min_samples_leaf=2, bootstrap=True)
-"""Random split points average into slopes, which follow a battery's piecewise linear law better than steps do."""
-
 _HOUR = pd.Timedelta(hours=1)
 _MAX_NMSE = 0.5
 _MAX_TRAINING_ROWS = 2 * 8760
+_MAX_ROWS_OF_MANY_HOMES = 2200
+_SPELL_ROWS = 120
 _WEAK = 0.02
 _DEPARTED = 1.0
-_MANY_EDGES = 60
+_REPEATS_UP_TO_EDGES = {5: 60, 2: 500, 1: np.inf}
+"""A rank correlation over more edges averages more of their noise away."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,7 +127,9 @@ class Structure:
 
     def _analysis(self, network: Network, rows: pd.DataFrame, method: Method | None = None) -> Analysis:
         table = self._prepared(rows)
-        method = method or Method(repeats=5 if len(network.edges) <= _MANY_EDGES else 2)
+        method = method or Method(
+            repeats=max(n for n, most in _REPEATS_UP_TO_EDGES.items() if len(network.edges) <= most)
+        )
         return analyse(network, table, method, first_row=table.index[0].value // self.step.value if len(table) else 0)
 
     def _layers(self, network: Network) -> list[list[str]]:
@@ -172,17 +174,26 @@ def _fitted(
     progress: Progress = silent,
 ) -> list[Mechanism]:
     """Leaves out what has too few complete rows, and what cannot be predicted: household load, as a rule."""
-    mechanisms = []
+    mechanisms, many = [], len(config.systems) > MAX_LINKED_HOMES
+    # Random split points average into slopes, which follow a battery's piecewise linear law better than steps do.
+    forest = extra_trees(n_estimators=15 if many else 30, min_samples_leaf=2, bootstrap=True)
+    table = _thinned(table) if many else table
     for done, component in enumerate(components, 1):
         columns = with_previous(table, component.variables)
         if np.isfinite(np.column_stack(component.read(columns))).all(axis=1).sum() >= MIN_ROWS:
-            mechanism = fit_mechanism(component, columns, [_FOREST], folds=0, seed=seed)
-            mechanisms.append(mechanism if config.systems else _narrowed(mechanism, columns, seed))
+            mechanism = fit_mechanism(component, columns, [forest], folds=0, seed=seed)
+            mechanisms.append(mechanism if config.systems else _narrowed(mechanism, columns, forest, seed))
         progress("Fitting the network", done, len(components))
     return [mechanism for mechanism in mechanisms if mechanism.nmse <= _MAX_NMSE]
 
 
-def _narrowed(draft: Mechanism, columns: Mapping[str, Floats], seed: int) -> Mechanism:
+def _thinned(table: pd.DataFrame) -> pd.DataFrame:
+    """Spells of days from all seasons. A forest's size and cost grow with its rows, and each home has three or four."""
+    share, spell = _MAX_ROWS_OF_MANY_HOMES / max(table.count().max(), 1), np.arange(len(table)) // _SPELL_ROWS
+    return table.where(pd.Series(spell * share % 1 < share, table.index), axis=0)
+
+
+def _narrowed(draft: Mechanism, columns: Mapping[str, Floats], forest: Learner, seed: int) -> Mechanism:
     """For data that we know little of, fit again with more care.
 
     Inputs that barely help are dropped: they are stand-ins for others, and mislead once a fault parts the two. And
@@ -190,4 +201,4 @@ def _narrowed(draft: Mechanism, columns: Mapping[str, Floats], seed: int) -> Mec
     """
     impact = draft.rise[0].clip(0)
     weak = [name for name, own in zip(draft.component.inputs, impact, strict=True) if own < _WEAK * impact.max()]
-    return fit_mechanism(draft.component.without(weak) or draft.component, columns, [_FOREST], folds=4, seed=seed)
+    return fit_mechanism(draft.component.without(weak) or draft.component, columns, [forest], folds=4, seed=seed)

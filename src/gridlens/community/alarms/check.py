@@ -4,7 +4,6 @@ from typing import Annotated, Self
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
-from scipy.optimize import nnls
 
 from gridlens.community.alarms.balance import HomeBalance, MeterSum
 from gridlens.community.alarms.capacity import Capacity
@@ -89,6 +88,8 @@ def _week(rows: Rows) -> Ints:
 
 def _noise(residual: Floats, magnitude: Floats, least_share: float) -> tuple[float, float]:
     """The floor and the share in `noise² = floor² + (share · magnitude)²`."""
+    from scipy.optimize import nnls
+
     if len(residual) < 20:
         return 0.01, least_share
     groups = np.array_split(np.argsort(magnitude), min(5, len(residual) // 20))

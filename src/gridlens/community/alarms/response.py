@@ -58,6 +58,11 @@ class Response(Stored):
         return best.model_copy(update={"scatter": float(np.sqrt((2 * (shortfall**2).sum() + rough**2) / high.sum()))})
 
     def flow_kw(self, demand_kw: Floats, limit_share: float = 1.0) -> Floats:
-        demand, limit = np.maximum(self.gain * demand_kw, 0), limit_share * self.limit_kw
-        low, high = np.minimum(demand, limit), np.maximum(demand, limit)
-        return (low * (1 + (low / high) ** self.sharpness) ** (-1 / self.sharpness) * self.mix).sum(axis=1)
+        flow, limit = np.zeros(len(demand_kw)), limit_share * self.limit_kw
+        for column in np.flatnonzero(self.mix):
+            demand = np.maximum(self.gain * demand_kw[:, column], 0)
+            low, high = np.minimum(demand, limit), np.maximum(demand, limit)
+            # The floor changes no digit, and keeps a high power out of the slow subnormal range.
+            knee = 1 + np.maximum(low / high, 1e-17 ** (1 / self.sharpness)) ** self.sharpness
+            flow += low * knee ** (-1 / self.sharpness) * self.mix[column]
+        return flow

@@ -1,11 +1,11 @@
 """What a PV array yields under a given light: a physical form, and a learned map of its shade."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from pydantic import Field
-from scipy.optimize import least_squares
 
 from gridlens.community.alarms.mechanism import Stored, require
 from gridlens.community.alarms.robust import peak
@@ -16,7 +16,7 @@ _PRIOR = np.array([0.95, 0.0, 0.0, 0.85, -0.1, -0.004])
 _PRIOR_SD = np.array([0.15, 0.5, 0.5, 0.15, 0.05, 0.001])
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Sky:
     """`light` is global irradiance in kW/m², or a stand-in for it. `warmth_c` is relative to 15 °C."""
 
@@ -28,15 +28,22 @@ class Sky:
     def bright(self) -> Flags:
         return (self.sun[2] > 0.2) & (self.light > 0.08)
 
+    @cached_property
     def beam_share(self) -> Floats:
         """A logistic curve through Erbs's correlation of the beam's share with the clearness index."""
         clearness = self.light / (1.367 * np.maximum(self.sun[2], 0.05))
         return 0.88 / (1 + np.exp(-9.5 * (clearness - 0.55)))
 
+    @cached_property
     def patch(self) -> np.ndarray:
         """Which patch of the sky, 15° wide and 10° high, holds the sun."""
         east, north, up = self.sun
         return (np.degrees(np.arctan2(east, north)) // 15 * 100 + np.degrees(np.arcsin(up)) // 10).astype(int)
+
+    @cached_property
+    def patches(self) -> tuple[np.ndarray, np.ndarray]:
+        """The distinct patches, and which of them each row has."""
+        return np.unique(self.patch, return_inverse=True)
 
 
 class Roof(Stored):
@@ -49,11 +56,13 @@ class Roof(Stored):
 
     @classmethod
     def fit(cls, sky: Sky, pv_kw: Floats) -> Self:
+        from scipy.optimize import least_squares
+
         most_kw = peak(pv_kw)
         usable = sky.bright & (pv_kw < 0.97 * most_kw) & (pv_kw > 0.01 * most_kw)
         require(usable, 60, "rows with daylight and PV")
         sky, pv_kw = Sky(sky.light[usable], sky.sun[:, usable], sky.warmth_c[usable]), pv_kw[usable]
-        beam, size_kw = sky.beam_share(), float(np.median(pv_kw / sky.light))
+        beam, size_kw = sky.beam_share, float(np.median(pv_kw / sky.light))
 
         def misfit(guess: Floats) -> Floats:
             error = (
@@ -64,7 +73,7 @@ class Roof(Stored):
             return np.concatenate([error, (guess[1:] - _PRIOR) / _PRIOR_SD])
 
         best = least_squares(misfit, [size_kw, *_PRIOR], loss="soft_l1", x_scale=[size_kw, *_PRIOR_SD], ftol=1e-4).x
-        expected, patch = best[0] * _yield(sky, beam, best[1:]), sky.patch()
+        expected, patch = best[0] * _yield(sky, beam, best[1:]), sky.patch
         ratio = pv_kw / np.maximum(expected, 0.01 * most_kw)
         shade = {}
         for key in np.unique(patch):
@@ -73,8 +82,9 @@ class Roof(Stored):
         return cls(size_kw=best[0], shape=tuple(best[1:]), most_kw=most_kw, shade=shade)
 
     def output_kw(self, sky: Sky) -> Floats:
-        shade = np.array([self.shade.get(key, 0.0) for key in sky.patch().tolist()])
-        return self.size_kw * _yield(sky, sky.beam_share(), np.array(self.shape)) * (1 + shade)
+        patches, patch = sky.patches
+        shade = np.array([self.shade.get(key, 0.0) for key in patches.tolist()])[patch]
+        return self.size_kw * _yield(sky, sky.beam_share, np.array(self.shape)) * (1 + shade)
 
 
 def _yield(sky: Sky, beam: Floats, shape: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """Telemetry on a regular step, as the mechanisms see it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
@@ -39,6 +39,7 @@ class Rows:
     step: pd.Timedelta
     columns: dict[str, Floats]
     config: CommunityConfig
+    _fresh: dict[str | None, Floats] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def of(cls, table: pd.DataFrame, step: pd.Timedelta, config: CommunityConfig) -> Self:
@@ -62,7 +63,10 @@ class Rows:
 
     def fresh(self, column: str | None) -> Floats:
         """A power or an irradiance, without repeats, so that a stuck sensor accuses nothing."""
-        return np.where(self.repeats(column) | self.held(column), np.nan, self.raw(column))
+        if column not in self._fresh:
+            self._fresh[column] = np.where(self.repeats(column) | self.held(column), np.nan, self.raw(column))
+            self._fresh[column].flags.writeable = False
+        return self._fresh[column]
 
     def held(self, column: str | None) -> Flags:
         """Where this column's whole home repeats its last row, as a logger does that pads an outage, zeros included."""
@@ -125,7 +129,7 @@ class Rows:
         for home in self.config.systems.values():
             if home.load and len(columns := home.channels.values()) > 2:
                 same = [np.abs(self.raw(column) - lag(self.raw(column))) < 1e-9 for column in columns]
-                found |= {column: np.all(same, axis=0) for column in columns}
+                found |= dict.fromkeys(columns, np.all(same, axis=0))
         return found
 
     @cached_property

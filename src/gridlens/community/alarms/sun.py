@@ -3,7 +3,6 @@
 from typing import Self
 
 import numpy as np
-from scipy.optimize import minimize
 
 from gridlens.community.alarms.mechanism import Stored
 from gridlens.community.alarms.robust import peak
@@ -19,6 +18,8 @@ class Site(Stored):
     @classmethod
     def fit(cls, day: Floats, step_h: float, light: Floats) -> Self:
         """The site whose clear sky best wraps around `light`. Roots give dawn and dusk their weight."""
+        from scipy.optimize import minimize
+
         known = np.flatnonzero(np.isfinite(light))
         known = known[:: 1 if len(known) < 3000 else 5]
         day, root = day[known], np.cbrt(np.maximum(light[known], 0) / max(peak(light), 1e-9))

@@ -16,6 +16,7 @@ from gridlens.errors import InputError, Problem
 from gridlens.grid.model import Floats
 
 _WORST_SHARE = 0.25
+_BLOCK_ROWS = 1024  # at a time, which bounds the memory for a network of thousands of edges
 _FLAT = 0.05  # of the training variance: the least by which a window's error is normalised
 
 
@@ -65,10 +66,11 @@ class Analysis:
     @cached_property
     def similarity(self) -> pd.DataFrame:
         """The columns `spearman` and `ndcg`. Edges under `min_impact` count as absent, and so tie."""
-        pair = [np.where(x <= self.method.min_impact, 0.0, x) for x in (self.reference, self.impacts)]
-        return pd.DataFrame(
-            {"spearman": similarity.spearman(*pair), "ndcg": similarity.ndcg(*pair)}, self.impacts.index
-        )
+        blocks, arrays = [], (self.reference.to_numpy(), self.impacts.to_numpy())
+        for block in _blocks(len(self.impacts)):
+            pair = [np.where(x[block] <= self.method.min_impact, 0.0, x[block]) for x in arrays]
+            blocks.append(np.column_stack([similarity.spearman(*pair), similarity.ndcg(*pair)]))
+        return pd.DataFrame(np.vstack(blocks), self.impacts.index, ["spearman", "ndcg"])
 
     def changes(self, windows: pd.Index | None = None) -> ChangeNetwork:
         """The change network, averaged over `windows`: by default the quarter of them that are least like health."""
@@ -141,4 +143,14 @@ class Stream:
 
 def analyse(network: Network, live: pd.DataFrame, method: Method | None = None, *, first_row: int = 0) -> Analysis:
     """Slide a window over evenly spaced rows, one row at a time."""
-    return Stream(network, method, first_row=first_row).update(live)
+    stream = Stream(network, method, first_row=first_row)
+    parts = [stream.update(live.iloc[block]) for block in _blocks(len(live))]
+    tables = zip(*((part.impacts, part.reference, part.misfit) for part in parts if len(part.misfit)), strict=True)
+    if not len(parts[-1].misfit):
+        return parts[0]
+    impacts, reference, misfit = map(pd.concat, tables)
+    return Analysis(impacts, reference, misfit, parts[0].method)
+
+
+def _blocks(rows: int) -> list[slice]:
+    return [slice(start, start + _BLOCK_ROWS) for start in range(0, max(rows, 1), _BLOCK_ROWS)]

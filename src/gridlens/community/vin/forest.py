@@ -5,12 +5,9 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from gridlens.grid.model import Floats, Frozen
-
-_LANES = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,28 +57,11 @@ class Forest(Frozen):
         rows, width = features.shape
         if self.feature.max() >= width:
             raise ValueError("the forest reads more features than it was given")
+        if not rows:
+            return np.empty(0)
+        from gridlens.community.vin.forest_walk import LANES, walk
+
         limit = np.finfo(np.float32).max
-        padded = np.zeros((rows + -rows % _LANES, width), np.float32)
+        padded = np.zeros((rows + -rows % LANES, width), np.float32)
         padded[:rows] = features.clip(-limit, limit)
-        return _walk(padded, self.roots, self.children, self.feature, self.threshold, self.value)[:rows]
-
-
-@njit(cache=True, nogil=True)
-def _walk(x: Any, roots: Any, children: Any, feature: Any, threshold: Any, value: Any) -> Any:
-    # Several rows descend each tree in step and without branches, so their memory reads overlap.
-    total = np.zeros(len(x))
-    nodes = np.empty(_LANES, np.uint32)
-    for root in roots:
-        for start in range(0, len(x), _LANES):
-            nodes[:] = root
-            moved = True
-            while moved:
-                moved = False
-                for lane in range(_LANES):
-                    node = nodes[lane]
-                    child = children[node, np.uint32(x[np.uint32(start + lane), feature[node]] > threshold[node])]
-                    nodes[lane] = child
-                    moved |= child != node
-            for lane in range(_LANES):
-                total[start + lane] += value[nodes[lane]]
-    return total / len(roots)
+        return walk(padded, self.roots, self.children, self.feature, self.threshold, self.value)[:rows]

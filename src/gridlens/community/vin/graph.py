@@ -2,9 +2,7 @@
 
 from collections.abc import Mapping
 
-import networkx as nx
 import numpy as np
-from scipy.sparse.csgraph import shortest_path
 
 Edge = tuple[str, str]
 
@@ -15,6 +13,12 @@ def decycled(weights: Mapping[Edge, float]) -> dict[Edge, float]:
     >>> decycled({("a", "b"): 0.9, ("b", "a"): 0.2, ("b", "c"): 0.5, ("c", "a"): 0.4})
     {('a', 'b'): 0.9, ('b', 'c'): 0.5}
     """
+    import networkx as nx
+
+    if nx.is_directed_acyclic_graph(nx.DiGraph(list(weights))):
+        return dict(weights)
+    from scipy.sparse.csgraph import shortest_path
+
     edges = sorted(weights, key=lambda edge: (weights[edge], edge))
     index = {name: i for i, name in enumerate(sorted({name for edge in edges for name in edge}))}
     source, target = np.array([[index[a], index[b]] for a, b in edges], int).reshape(-1, 2).T
@@ -38,6 +42,8 @@ def heaviest_path(weights: Mapping[Edge, float]) -> list[str]:
     >>> heaviest_path({("a", "b"): 1.0, ("b", "d"): 1.0, ("a", "c"): 1.5, ("c", "d"): 0.1})
     ['a', 'b', 'd']
     """
+    import networkx as nx
+
     graph = nx.DiGraph()
     graph.add_weighted_edges_from((*edge, weight) for edge, weight in weights.items())
     return nx.dag_longest_path(graph)

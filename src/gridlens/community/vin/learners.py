@@ -1,14 +1,13 @@
-"""Fitting one base model, and judging it on rows that it has not seen."""
+"""Fitting one base model, and judging it on rows that it has not seen.
+
+scikit-learn takes a second to import and a stored model needs none of it, so it is imported where it is used.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
-from sklearn.base import clone
-from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor
-from sklearn.linear_model import ElasticNet, LinearRegression, Ridge
-from sklearn.tree import DecisionTreeRegressor
 
 from gridlens.community.vin.forest import Forest
 from gridlens.community.vin.formula import Formula
@@ -34,20 +33,19 @@ class Physical:
 Learner = str | Regressor | SymbolicRegression | Physical
 """"linear", "forest" or "symbolic" with the paper's settings, or any of the objects."""
 
-_FORESTS = RandomForestRegressor, ExtraTreesRegressor
-_NAMED: dict[str, Learner] = {
-    "linear": LinearRegression(),
-    "forest": RandomForestRegressor(n_estimators=50, max_features=0.5, max_samples=0.3),
-    "symbolic": SymbolicRegression(),
-}
+
+def extra_trees(**settings: Any) -> Regressor:
+    from sklearn.ensemble import ExtraTreesRegressor
+
+    return ExtraTreesRegressor(**settings)
 
 
 def name_of(learner: Learner) -> str:
     """The label under which a learner's score is listed."""
     if isinstance(learner, str):
         return learner
-    labels = {Physical: "physical", SymbolicRegression: "symbolic"} | dict.fromkeys(_FORESTS, "forest")
-    return labels.get(type(learner), type(learner).__name__)
+    labels = {Physical: "physical", SymbolicRegression: "symbolic"}
+    return "forest" if _is_forest(learner) else labels.get(type(learner), type(learner).__name__)
 
 
 def learn(
@@ -58,13 +56,11 @@ def learn(
     Folds are contiguous blocks, since neighbouring rows of a time series are near copies. With `folds=0`, a forest
     answers from the trees that did not draw the row, and any other model from its own training rows.
     """
-    if isinstance(learner, str) and learner not in _NAMED:
-        raise InputError(Problem("models", f"{learner!r} is unknown", f"Use {', '.join(_NAMED)} or a regressor"))
-    learner = _NAMED[learner] if isinstance(learner, str) else learner
+    learner = _named(learner) if isinstance(learner, str) else learner
     fitted = _fit(learner, x, y, names, seed)
     model = _portable(fitted)
     if folds == 0:
-        bagged = isinstance(fitted, _FORESTS) and fitted.bootstrap
+        bagged = _is_forest(fitted) and fitted.bootstrap
         return model, _out_of_bag(fitted, x) if bagged else model.predict(x)
     fold = np.arange(len(y)) * folds // len(y)
     held_out = [
@@ -73,7 +69,29 @@ def learn(
     return model, np.concatenate(held_out)
 
 
+def _named(name: str) -> Learner:
+    from sklearn.ensemble import RandomForestRegressor
+    from sklearn.linear_model import LinearRegression
+
+    named: dict[str, Learner] = {
+        "linear": LinearRegression(),
+        "forest": RandomForestRegressor(n_estimators=50, max_features=0.5, max_samples=0.3),
+        "symbolic": SymbolicRegression(),
+    }
+    if name not in named:
+        raise InputError(Problem("models", f"{name!r} is unknown", f"Use {', '.join(named)} or a regressor"))
+    return named[name]
+
+
+def _is_forest(regressor: object) -> bool:
+    from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor
+
+    return isinstance(regressor, RandomForestRegressor | ExtraTreesRegressor)
+
+
 def _fit(learner: Any, x: Floats, y: Floats, names: Sequence[str], seed: int) -> Any:
+    from sklearn.base import clone
+
     if isinstance(learner, Physical):
         return Formula(learner.text, tuple(names), fallback=float(y.mean()))
     if isinstance(learner, SymbolicRegression):
@@ -81,14 +99,17 @@ def _fit(learner: Any, x: Floats, y: Floats, names: Sequence[str], seed: int) ->
     estimator = clone(learner)
     unseeded = [k for k, v in estimator.get_params().items() if k.endswith("random_state") and v is None]
     settings: dict[str, Any] = dict.fromkeys(unseeded, seed)
-    if isinstance(estimator, _FORESTS) and isinstance(estimator.max_samples, float):
+    if _is_forest(estimator) and isinstance(estimator.max_samples, float):
         settings["max_samples"] = max(1, round(estimator.max_samples * len(y)))  # a share warns on few rows
     return estimator.set_params(**settings).fit(x, y)
 
 
 def _portable(fitted: Any) -> Model:
     """The same function as arrays, where we know how; other regressors work as they are, but cannot be saved."""
-    if isinstance(fitted, _FORESTS):
+    from sklearn.linear_model import ElasticNet, LinearRegression, Ridge
+    from sklearn.tree import DecisionTreeRegressor
+
+    if _is_forest(fitted):
         return Forest.from_trees(fitted.estimators_)
     if isinstance(fitted, DecisionTreeRegressor):
         return Forest.from_trees([fitted])

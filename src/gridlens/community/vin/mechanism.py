@@ -4,10 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from sklearn.ensemble import ExtraTreesRegressor
 
 from gridlens.community.vin.layout import Component
-from gridlens.community.vin.learners import Learner, learn, name_of
+from gridlens.community.vin.learners import Learner, extra_trees, learn, name_of
 from gridlens.community.vin.models import Model, Sum
 from gridlens.community.vin.noise import Noise, fit_noise
 from gridlens.errors import InputError, Problem
@@ -16,7 +15,6 @@ from gridlens.grid.model import Flags, Floats
 MIN_ROWS = 48
 _MAY_BE_MISSING = 0.2  # of a model's total impact
 _IMPACT_ROWS = 4000
-_CORRECTION = ExtraTreesRegressor(n_estimators=30, min_samples_leaf=2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +69,8 @@ class Mechanism:
         columns, target = complete_rows(self.component, table)
         departure = target - self.predict(columns)
         features = columns @ self.component.projection[:, :-1]
-        correction, held_out = learn(_CORRECTION, features, departure, (), folds=5, seed=seed)
+        forest = extra_trees(n_estimators=30, min_samples_leaf=2)
+        correction, held_out = learn(forest, features, departure, (), folds=5, seed=seed)
         residual = departure - held_out
         changed = replace(
             self,

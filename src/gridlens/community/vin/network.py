@@ -3,9 +3,8 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-import networkx as nx
 import numpy as np
 import pandas as pd
 
@@ -15,6 +14,9 @@ from gridlens.community.vin.learners import Learner
 from gridlens.community.vin.mechanism import Mechanism, fit_mechanism
 from gridlens.errors import InputError, Problem
 from gridlens.progress import Progress, silent
+
+if TYPE_CHECKING:
+    import networkx as nx
 
 Kind = Literal["stm", "ccn", "can", "ksn", "ksn_mx"]
 Models = Learner | Sequence[Learner]
@@ -103,8 +105,10 @@ class Network:
         }
         return Network(tuple(changed.get(m.component.target, m) for m in self.mechanisms))
 
-    def to_networkx(self, min_impact: float = 0.0) -> nx.DiGraph:
+    def to_networkx(self, min_impact: float = 0.0) -> "nx.DiGraph":
         """Edges carry `weight`; modelled nodes carry `model` and `nmse`."""
+        import networkx as nx
+
         graph = nx.DiGraph()
         graph.add_nodes_from(self.nodes)
         graph.add_nodes_from((m.component.target, {"model": m.learner, "nmse": m.nmse}) for m in self.mechanisms)
@@ -113,6 +117,8 @@ class Network:
 
     def to_graphml(self, min_impact: float = 0.0) -> str:
         """`to_networkx` as GraphML, for Gephi, yEd or Cytoscape."""
+        import networkx as nx
+
         return "\n".join(nx.generate_graphml(self.to_networkx(min_impact))) + "\n"
 
 

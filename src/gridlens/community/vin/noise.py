@@ -3,16 +3,15 @@
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.ensemble import ExtraTreesRegressor
 
-from gridlens.community.vin.learners import learn
+from gridlens.community.vin.learners import extra_trees, learn
 from gridlens.community.vin.models import Model
 from gridlens.grid.model import Floats
 
 FLOOR = 3e-4
 """The least noise, as a share of the target's variance: a balance that closes exactly must not magnify rounding."""
 
-_FOREST = ExtraTreesRegressor(n_estimators=20, max_features=0.7, bootstrap=True, max_samples=0.7, min_samples_leaf=6)
+_FOREST = {"n_estimators": 20, "max_features": 0.7, "bootstrap": True, "max_samples": 0.7, "min_samples_leaf": 6}
 _STRETCH_ROWS = 100
 _MIN_SPREAD = 0.4
 _RIDGE = 0.01
@@ -42,7 +41,7 @@ class Noise:
 
 def fit_noise(situation: Floats, residual: Floats, target_variance: float, seed: int) -> Noise:
     """The last column of `situation` is the model's prediction. `residual` must be held out, and in order of time."""
-    model, expected = learn(_FOREST, situation, residual**2, (), folds=0, seed=seed)
+    model, expected = learn(extra_trees(**_FOREST), situation, residual**2, (), folds=0, seed=seed)
     floor, rows = FLOOR * target_variance, min(_STRETCH_ROWS, len(residual))
     stretches = np.convolve(residual**2 / (expected + floor), np.ones(rows) / rows, "valid")
     scale, high = np.quantile(stretches, [0.75, 0.98]).clip(FLOOR).tolist()

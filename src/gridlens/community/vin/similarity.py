@@ -1,7 +1,7 @@
 """How alike two networks are, by the order of their edges. Each row is one pair of networks; NaN edges are left out."""
 
 import numpy as np
-from scipy.stats import rankdata
+import pandas as pd
 
 from gridlens.grid.model import Floats
 
@@ -14,7 +14,7 @@ def spearman(reference: Floats, current: Floats) -> Floats:
     """
     known = ~np.isnan(reference + current)
     middle = (known.sum(axis=1, keepdims=True) + 1) / 2
-    a, b = (known * (rankdata(np.where(known, x, np.inf), axis=1) - middle) for x in (reference, current))
+    a, b = (known * (_ranks(np.where(known, x, np.inf), "average") - middle) for x in (reference, current))
     spread = np.sqrt((a * a).sum(axis=1) * (b * b).sum(axis=1))
     value = np.divide((a * b).sum(axis=1), spread, out=(a == b).all(axis=1).astype(float), where=spread > 0)
     return np.where(known.any(axis=1), value, np.nan)
@@ -33,10 +33,14 @@ def ndcg(reference: Floats, current: Floats) -> Floats:
     discounts_to = np.append(0, np.cumsum(1 / np.log2(np.arange(gain.shape[1]) + 2)))
 
     def gathered(score: Floats) -> Floats:
-        first, last = (rankdata(np.where(known, -score, np.inf), end, axis=1).astype(int) for end in ("min", "max"))
+        first, last = (_ranks(np.where(known, -score, np.inf), end).astype(int) for end in ("min", "max"))
         return (gain * (discounts_to[last] - discounts_to[first - 1]) / (last - first + 1)).sum(axis=1)
 
     ideal = gathered(gain)
     return np.where(
         known.any(axis=1), np.divide(gathered(current), ideal, out=np.ones(len(gain)), where=ideal > 0), np.nan
     )
+
+
+def _ranks(rows: Floats, ties: str) -> Floats:
+    return pd.DataFrame(rows).rank(axis=1, method=ties).to_numpy()

@@ -96,9 +96,9 @@ def load_network(path: PathArg) -> Network:
 
 
 def _tried(network: Network) -> Network:
-    """Use every part once, so that damage shows now and not in the middle of monitoring."""
+    """Use every part on no rows, so that damage shows now and not in the middle of monitoring."""
     for mechanism in network.mechanisms:
-        row = mechanism.typical[None]
+        row = mechanism.typical[None][:0]
         mechanism.weights(row, mechanism.predict(row))
         if mechanism.rise.shape != (2, len(mechanism.component.inputs)) or not mechanism.nmse * mechanism.variance >= 0:
             raise ValueError("the scores do not fit the model")
