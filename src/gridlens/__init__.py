@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from gridlens.api.community import CommunityModel, fit_community, load_community
     from gridlens.api.community_monitor import Monitor
     from gridlens.api.community_simulation import simulate_community
+    from gridlens.api.community_watch import watch_community
     from gridlens.api.demo import demo
     from gridlens.api.embedding import EmbeddingResult, embed
     from gridlens.api.explain import ExplainResult, explain_grid
@@ -57,6 +58,7 @@ _HOME_OF: dict[str, str] = {
     "simulate_grid": "gridlens.api.grid_simulation",
     "simulate_vessels": "gridlens.api.vessels",
     "train_network": "gridlens.api.training",
+    "watch_community": "gridlens.api.community_watch",
 }
 
 __all__ = [
@@ -91,6 +93,7 @@ __all__ = [
     "simulate_grid",
     "simulate_vessels",
     "train_network",
+    "watch_community",
 ]
 
 

@@ -102,3 +102,17 @@ def test_data_that_is_not_about_energy_gets_a_network_and_no_false_comfort(tmp_p
     monitor = gridlens.fit_community(table, {"layers": [["x"], ["y"]]}).monitor(table)
     assert [(edge["source"], edge["target"]) for edge in monitor.vin["edges"]] == [("x", "y")]
     assert "there are no alarms" in (monitor.save(tmp_path) / "report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("column", "factor", "message"), [("B_load_kw", 1000, "watts"), ("B_soc_pct", 0.01, "percent")]
+)
+def test_rows_in_another_unit_are_refused_even_one_at_a_time(column, factor, message):
+    rows, monitor = live(days=3), model().monitor()
+    wrong = rows.assign(**{column: factor * rows[column]})
+    with pytest.raises(gridlens.InputError, match=message):
+        monitor.update(wrong)
+    with pytest.raises(gridlens.InputError, match=message):
+        for row in range(len(wrong)):
+            monitor.update(wrong.iloc[[row]])
+    assert monitor.alarms == []

@@ -16,14 +16,14 @@ from gridlens.api.community_monitor import Monitor
 from gridlens.community import model_file
 from gridlens.community.alarms.guard import Guard
 from gridlens.community.alarms.mechanism import Part
-from gridlens.community.alarms.plausibility import vet_live
+from gridlens.community.alarms.watch import Watch
 from gridlens.community.config import CommunityConfig, ConfigArg, System, read_config
 from gridlens.community.structure import Structure, fit_structure
-from gridlens.community.telemetry import Stepper, Telemetry, read_telemetry, step_for
+from gridlens.community.telemetry import Stepper, Telemetry, duration, read_telemetry, step_for
 from gridlens.errors import InputError, Problem
-from gridlens.io.files import listing, quoted
 from gridlens.io.output import PathArg, write_files
 from gridlens.io.table import TableSource
+from gridlens.io.wording import listing, quoted
 from gridlens.progress import Progress, silent
 
 _MIN_ROWS = 100
@@ -59,12 +59,12 @@ class CommunityModel:
         rows older than `keep_days`, which bounds the memory; alarms are kept.
         """
         telemetry = None if live is None else self._read(live, "the live data")
-        if telemetry:
-            vet_live(telemetry.table, self.config, telemetry.source)
-        interval = self._live_interval(telemetry) if interval is None else _duration(interval, self.guard.step)
-        monitor = Monitor(
-            self.guard, self.structure, interval, pd.Timedelta(days=keep_days), self.inputs + _paths(live)
+        guard, shortest = self.guard, pd.Timedelta(milliseconds=1)
+        apart = (
+            self._live_interval(telemetry) if interval is None else duration("interval", interval, shortest, guard.step)
         )
+        watch = Watch(guard.checks, guard.config, guard.step, pd.Timedelta(days=keep_days))
+        monitor = Monitor(guard, self.structure, Stepper(guard.step, apart), watch, self.inputs + _paths(live))
         if telemetry:
             monitor.update(telemetry)
         return monitor
@@ -153,10 +153,11 @@ def fit_community(
             Problem(telemetry.source, message, "Give 60 days of homes, or some hundred rows of other data")
         )
     step = step_for(interval) if settings.systems else interval
-    steps = _steps(telemetry, step)
+    steps, source = _steps(telemetry, step), telemetry.source
     guard = Guard(config=settings, columns=tuple(steps), step_s=step.total_seconds(), notes=telemetry.notes)
+    del telemetry  # The rows can be many times the size of their steps.
     if settings.systems:
-        guard = guard.learned(steps, settings.systems, telemetry.source, progress)
+        guard = guard.learned(steps, settings.systems, source, progress)
     structure = fit_structure(steps, settings, seed=seed, progress=progress)
     return CommunityModel(guard, structure, interval, _paths(history, config))
 
@@ -199,14 +200,6 @@ def _digest(document: dict[str, Any], arrays: dict[str, np.ndarray]) -> str:
     for name in sorted(arrays):
         digest.update(np.ascontiguousarray(arrays[name]).data)
     return digest.hexdigest()
-
-
-def _duration(text: str | pd.Timedelta, longest: pd.Timedelta) -> pd.Timedelta:
-    duration = pd.to_timedelta(text, errors="coerce")
-    if not pd.Timedelta(milliseconds=1) <= duration <= longest:
-        message = f"{quoted(text)} is not a length of time up to the model's step"
-        raise InputError(Problem("interval", message, 'Give one such as "5min"'))
-    return duration
 
 
 def _steps(telemetry: Telemetry, step: pd.Timedelta) -> pd.DataFrame:

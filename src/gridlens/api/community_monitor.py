@@ -1,5 +1,6 @@
 """Live data against a fitted community, in one batch or row by row."""
 
+from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -9,13 +10,14 @@ import pandas as pd
 from gridlens.community.alarms.alarm import Alarm
 from gridlens.community.alarms.coverage import Coverage, coverage
 from gridlens.community.alarms.guard import Guard
+from gridlens.community.alarms.plausibility import wrong_units
 from gridlens.community.alarms.watch import Watch
 from gridlens.community.structure import Structure
 from gridlens.community.telemetry import Stepper, Telemetry, read_telemetry
 from gridlens.errors import InputError, Problem
-from gridlens.io.files import counted, quoted
 from gridlens.io.output import PathArg, to_json, write_files
 from gridlens.io.table import TableSource
+from gridlens.io.wording import counted, quoted
 
 
 class Monitor:
@@ -25,14 +27,14 @@ class Monitor:
         self,
         guard: Guard,
         structure: Structure,
-        interval: pd.Timedelta,
-        keep: pd.Timedelta,
+        stepper: Stepper,
+        watch: Watch,
         inputs: tuple[PathArg, ...],
+        notes: Iterable[str] = (),
     ) -> None:
         self._guard, self._structure, self._inputs = guard, structure, inputs
-        self._stepper = Stepper(guard.step, interval)
-        self._watch = Watch(guard.checks, guard.config, guard.step, keep)
-        self._notes = dict.fromkeys(guard.notes)
+        self._stepper, self._watch = stepper, watch
+        self._notes = dict.fromkeys([*guard.notes, *notes])
         self._vin: dict[str, Any] | None = None
 
     def update(self, rows: TableSource | None = None, *, now: str | pd.Timestamp | None = None) -> list[Alarm]:
@@ -48,8 +50,10 @@ class Monitor:
         if rows is not None and not (isinstance(rows, pd.DataFrame) and rows.empty):
             if not isinstance(rows, Telemetry):
                 rows = read_telemetry(rows, self._guard.config, "the live data", self._guard.columns)
-            self._notes |= dict.fromkeys(rows.notes)
             table = self._guard.corrected(rows.table)
+            if problems := wrong_units(table, self._watch.table, self._guard.config, rows.source):
+                raise InputError(*(problem for _, problem in problems))
+            self._notes |= dict.fromkeys(rows.notes)
         self._vin = None
         return self._watch.feed(*self._stepper.push(table, clock))
 

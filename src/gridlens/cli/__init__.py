@@ -15,6 +15,7 @@ from gridlens.cli import (  # noqa: F401 (importing a module registers its comma
     reproduce,
     training,
     vessels,
+    watch,
 )
 from gridlens.cli.app import app
 from gridlens.cli.status import Status

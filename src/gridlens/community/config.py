@@ -10,7 +10,8 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, PositiveFloat, ValidationError, model_validator
 
 from gridlens.errors import InputError, Problem
-from gridlens.io.files import listing, quoted, read_toml
+from gridlens.io.files import read_toml
+from gridlens.io.wording import listing, quoted
 
 CHANNELS = ("pv", "load", "battery", "soc", "grid")
 

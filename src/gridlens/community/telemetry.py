@@ -1,5 +1,6 @@
 """Reading a community's table, and turning rows on any regular interval into the steps that the alarms work on."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,11 +8,14 @@ import pandas as pd
 
 from gridlens.community.config import CommunityConfig
 from gridlens.errors import InputError, Problem
+from gridlens.grid.model import Floats
 from gridlens.io.series import read_series
 from gridlens.io.table import TableSource
+from gridlens.io.wording import quoted
 
 _HOUR = pd.Timedelta(hours=1)
-_LONGEST_GAP = pd.Timedelta(days=3 * 366)
+_SILENCE = pd.Timedelta(hours=6)
+LONGEST_GAP = pd.Timedelta(days=3 * 366)
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,11 +43,30 @@ def read_telemetry(source: TableSource, config: CommunityConfig, name: str, colu
         decimal=config.decimal,
         name=name,
     )
-    scale = dict.fromkeys(config.power_columns, 1e-3 if config.power_unit == "W" else 1.0)
-    values = {c: v * scale.get(c, 1.0) * (-1 if c in config.reversed else 1) for c, v in series.values.items()}
-    table = pd.DataFrame(values, index=pd.DatetimeIndex(series.time, tz="UTC", name="time"))
+    names = list(series.values)
+    cells = np.empty((len(names), len(series.time)))
+    for row, name in zip(cells, names, strict=True):
+        row[:] = series.values.pop(name)  # One at a time, since a large community's table has a gigabyte.
+    table = in_own_units(cells.T, pd.DatetimeIndex(series.time, tz="UTC", name="time"), names, config)
     _refuse_long_gap(table.index, series.source)
     return Telemetry(table, series.source, series.notes)
+
+
+def in_own_units(
+    cells: Floats, time: pd.DatetimeIndex, columns: Sequence[str], config: CommunityConfig
+) -> pd.DataFrame:
+    """A table of `cells`, which are converted in place."""
+    scale = dict.fromkeys(config.power_columns, 1e-3 if config.power_unit == "W" else 1.0)
+    cells *= [scale.get(column, 1.0) * (-1 if column in config.reversed else 1) for column in columns]
+    return pd.DataFrame(cells, time, columns, copy=False)
+
+
+def duration(option: str, text: str | pd.Timedelta, shortest: pd.Timedelta, longest: pd.Timedelta) -> pd.Timedelta:
+    span = pd.to_timedelta(text, errors="coerce")
+    if not shortest <= span <= longest or pd.Timedelta(0) < span < pd.Timedelta(milliseconds=1):
+        message = f"{quoted(text)} is not a length of time up to {longest / _HOUR:g} h"
+        raise InputError(Problem(option, message, 'Give one such as "5min"'))
+    return span
 
 
 def step_for(interval: pd.Timedelta) -> pd.Timedelta:
@@ -58,19 +81,24 @@ def step_for(interval: pd.Timedelta) -> pd.Timedelta:
 class Stepper:
     """Averages rows over steps. A step is complete with its last row, or with any later one, and is never reopened."""
 
-    def __init__(self, step: pd.Timedelta, interval: pd.Timedelta) -> None:
+    def __init__(self, step: pd.Timedelta, interval: pd.Timedelta, start: pd.Timestamp | None = None) -> None:
         self.late_rows = 0
         self._step, self._interval = step, interval
         self._pending = pd.DataFrame()
-        self._next: pd.Timestamp | None = None
+        self._next = start
+        self._first_now: pd.Timestamp | None = None
 
     def push(self, table: pd.DataFrame, now: pd.Timestamp | None = None) -> tuple[pd.DataFrame, pd.DatetimeIndex]:
         """The steps that these rows, or the time `now`, complete; and the time at which each became complete."""
+        if self._next is None and now and not len(table):
+            # A feed that never begins is silent too.
+            self._first_now = self._first_now or now
+            self._next = self._first_now.floor(self._step) if now - self._first_now >= _SILENCE else None
         if self._next is not None:
             _refuse_long_gap(pd.DatetimeIndex([self._next, *table.index[:1], *([now] if now else [])]), "the live data")
             fresh = (table.index >= self._next) & ~table.index.isin(self._pending.index)
             self.late_rows += int((~fresh).sum())
-            table = table[fresh]
+            table = table if fresh.all() else table[fresh]
         if len(self._pending):
             table = pd.concat([self._pending, table]).sort_index() if len(table) else self._pending
         reached = [*(table.index[-1:] + self._interval), *([now] if now else [])]
@@ -78,7 +106,8 @@ class Stepper:
             return table, table.index
         start = self._next or table.index[0].floor(self._step)
         self._next = max(start, max(reached).floor(self._step))
-        table, self._pending = table[table.index < self._next], table[table.index >= self._next]
+        complete = table.index.searchsorted(self._next)
+        table, self._pending = table.iloc[:complete], table.iloc[complete:].copy()
         index = pd.date_range(start, self._next, freq=self._step, name="time")[:-1]
         groups = table.groupby(table.index.floor(self._step))
         enough = groups.count() >= max(1, np.floor(0.75 * (self._step / self._interval)))
@@ -88,6 +117,6 @@ class Stepper:
 
 
 def _refuse_long_gap(time: pd.DatetimeIndex, source: str) -> None:
-    if len(gaps := np.flatnonzero(time[1:] - time[:-1] > _LONGEST_GAP)):
+    if len(gaps := np.flatnonzero(time[1:] - time[:-1] > LONGEST_GAP)):
         message = f"the time jumps from {time[gaps[0]]:%Y-%m-%d} to {time[gaps[0] + 1]:%Y-%m-%d}"
         raise InputError(Problem(source, message, "Correct or remove the rows with a wrong date"))

@@ -1,7 +1,9 @@
 """An alarm, and how its size, cost and evidence are worked out."""
 
+import hashlib
+import json
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -30,8 +32,20 @@ class Alarm:
     energy_kwh: float | None = None
     evidence: dict[str, Any] = field(default_factory=dict, repr=False)
 
+    @property
+    def id(self) -> str:
+        """From what was raised and when, so it is the same in a batch, in a watch and after a restart."""
+        column = self.column if self.kind == "no_data" else None  # A fault's suspect may yet change.
+        raised = [self.time.isoformat(), self.kind, self.system, self.component, column]
+        return hashlib.sha256(json.dumps(raised).encode()).hexdigest()[:16]
+
+    @classmethod
+    def from_dict(cls, document: dict[str, Any]) -> Self:
+        times = {key: document[key] and pd.Timestamp(document[key]) for key in ("time", "onset", "cleared")}
+        return cls(**{key: value for key, value in (document | times).items() if key != "id"})
+
     def to_dict(self) -> dict[str, Any]:
-        values = {item.name: getattr(self, item.name) for item in fields(self)}
+        values = {"id": self.id} | {item.name: getattr(self, item.name) for item in fields(self)}
         return {key: value.isoformat() if isinstance(value, pd.Timestamp) else value for key, value in values.items()}
 
 

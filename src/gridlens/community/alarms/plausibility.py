@@ -8,7 +8,7 @@ import pandas as pd
 from gridlens.community.alarms.robust import peak
 from gridlens.community.alarms.rows import IDLE_KW, Rows, lag
 from gridlens.community.config import CommunityConfig
-from gridlens.errors import InputError, Problem
+from gridlens.errors import Problem
 from gridlens.grid.model import Floats
 
 _MOST_TYPICAL_LOAD_KW = 60
@@ -18,19 +18,29 @@ def place(column: str) -> str:
     return f"column {column!r}"
 
 
-def vet_live(table: pd.DataFrame, config: CommunityConfig, source: str) -> None:
-    """Refuse an export in other units than the history, which would pass for failing batteries."""
+def wrong_units(
+    table: pd.DataFrame, earlier: pd.DataFrame, config: CommunityConfig, source: str
+) -> list[tuple[str, Problem]]:
+    """The homes whose live rows are in other units than the history, which would pass for failing batteries.
+
+    A few rows cannot show that, so they are judged together with the `earlier` ones.
+    """
+
+    def so_far(column: str) -> Floats:
+        values = np.concatenate([rows[column].to_numpy(float) for rows in (earlier, table) if column in rows])
+        return values[np.isfinite(values)]
+
     problems = []
-    for home in config.systems.values():
-        load = table[home.load].dropna() if home.load and config.power_unit == "kW" else pd.Series()
-        if len(load) >= 24 and load.median() > 2 * _MOST_TYPICAL_LOAD_KW:
-            message = f"a typical load of {load.median():.0f} kW looks like watts"
-            problems.append(Problem(source, message, "Give kW, as in the history", place(home.load or "")))
-        if home.soc and table[home.soc].nunique() > 20 and table[home.soc].max() <= 1:
+    for name, home in config.systems.items():
+        if home.load and config.power_unit == "kW":
+            load = so_far(home.load)[-max(table[home.load].count(), 24) :]
+            if len(load) >= 3 and np.median(load) > 2 * _MOST_TYPICAL_LOAD_KW:
+                message = f"a typical load of {np.median(load):.0f} kW looks like watts"
+                problems.append((name, Problem(source, message, "Give kW, as in the history", place(home.load))))
+        if home.soc and (soc := so_far(home.soc)).max(initial=0) <= 1 and len(np.unique(soc)) > 20:
             message = "it stays between 0 and 1, so it is not in percent"
-            problems.append(Problem(source, message, "Convert it to percent", place(home.soc)))
-    if problems:
-        raise InputError(*problems)
+            problems.append((name, Problem(source, message, "Convert it to percent", place(home.soc))))
+    return problems
 
 
 def signs_and_units(rows: Rows, systems: Collection[str], source: str) -> Iterator[Problem]:

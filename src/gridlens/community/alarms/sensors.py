@@ -13,6 +13,11 @@ from gridlens.grid.model import Flags, Floats
 _PATIENCE_H = {"silent": 6, "stuck": 12, "frozen": 3}
 
 
+def patience(failure: str, step_h: float) -> int:
+    """The rows in a run that raise an alarm."""
+    return max(2, int(np.ceil(_PATIENCE_H[failure] / step_h)))
+
+
 @dataclass(frozen=True, slots=True)
 class Sensor:
     """A way in which a column can fail to report; or a whole home, where `column` is None."""
@@ -22,18 +27,14 @@ class Sensor:
     part: Part
     failure: Literal["silent", "stuck", "frozen"]
 
-    def patience(self, step_h: float) -> int:
-        """The rows in a run that raise an alarm."""
-        return max(2, int(np.ceil(_PATIENCE_H[self.failure] / step_h)))
-
     def votes(self, rows: Rows) -> Floats:
         """1 for each row that has failed, minus infinity for one that works, and 0 for one that cannot tell."""
-        values, home_silent = rows.raw(self.column), self._home_silent(rows)
+        values = rows.raw(self.column)
         if self.column is None:
             load = rows.config.home(self.system or "").load
-            return np.where(home_silent if self.failure == "silent" else rows.held(load), 1.0, -np.inf)
+            return np.where(self._home_silent(rows) if self.failure == "silent" else rows.held(load), 1.0, -np.inf)
         if self.failure == "silent":
-            return np.where(np.isnan(values), 1.0 * ~home_silent, -np.inf)
+            return np.where(np.isnan(values), 1.0 * ~self._home_silent(rows), -np.inf)
         moved = np.abs(values - lag(values)) > 1e-9
         failed = rows.repeats(self.column) if self.failure == "stuck" else self._frozen(rows)
         return np.where(moved, -np.inf, failed & ~rows.held(self.column))

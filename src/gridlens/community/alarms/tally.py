@@ -1,12 +1,14 @@
 """All running sums of a watch side by side, so that a row costs a few array operations for any number of homes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from gridlens.grid.model import Floats
 
 _CEILING = 2.0
+_STATE = ("listening", "level", "latched", "since", "established", "last_sign")
 
 
 class Tally:
@@ -66,6 +68,13 @@ class Tally:
     def last_sign(self, owner: int) -> int:
         """The last row that spoke for the change."""
         return int(self._last_sign[owner])
+
+    def state(self) -> dict[str, list[Any]]:
+        return {name: getattr(self, f"_{name}").tolist() for name in _STATE}
+
+    def resume(self, state: Mapping[str, list[Any]]) -> None:
+        for name in _STATE:
+            getattr(self, f"_{name}")[:] = state[name]
 
     def _reset(self, owners: np.ndarray) -> None:
         theirs = np.isin(self._owner, owners)

@@ -1,7 +1,7 @@
 """Runs the checks row by row, blames the most upstream part whose own residual moved, and keeps the alarms."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,29 +9,17 @@ import pandas as pd
 from gridlens.community.alarms.alarm import Alarm, measure
 from gridlens.community.alarms.balance import Balance, HomeBalance
 from gridlens.community.alarms.check import Check
-from gridlens.community.alarms.mechanism import PART_OF, Kind, Part
+from gridlens.community.alarms.episode import Episode, Subject
+from gridlens.community.alarms.mechanism import PART_OF
+from gridlens.community.alarms.reliance import Reliance
 from gridlens.community.alarms.rows import LOOKBACK, Rows
-from gridlens.community.alarms.sensors import sensors
+from gridlens.community.alarms.sensors import patience, sensors
 from gridlens.community.alarms.tally import Tally
 from gridlens.community.config import CommunityConfig
 
 _CHUNK_ROWS = 1000
 _PATIENCE = pd.Timedelta(days=7)
 _EVIDENCE_BEFORE = pd.Timedelta(days=14)
-
-Subject = tuple[Kind, str | None, Part, str | None]
-"""Kind, home, part, and for missing data the column. A subject has one open alarm at a time."""
-
-
-@dataclass
-class _Episode:
-    """`witnesses` maps each check or sensor that holds it open to the columns that it suspects."""
-
-    subject: Subject
-    time: pd.Timestamp
-    onset: int
-    witnesses: dict[int, list[str]] = field(default_factory=dict)
-    closed: Alarm | None = None
 
 
 class Watch:
@@ -40,18 +28,18 @@ class Watch:
     def __init__(
         self, checks: Sequence[Check], config: CommunityConfig, step: pd.Timedelta, keep: pd.Timedelta
     ) -> None:
-        self.table = pd.DataFrame(index=pd.DatetimeIndex([], tz="UTC"))
+        self.table = pd.DataFrame(index=pd.DatetimeIndex([], tz="UTC"), columns=config.columns, dtype=float)
         self._checks, self._sensors, self._config, self._step = checks, sensors(config), config, step
         self._keep_rows = max(keep, _EVIDENCE_BEFORE + _PATIENCE) // step
         step_h = step / pd.Timedelta(hours=1)
         ladders = [list(zip(check.mechanism.sizes, check.thresholds, strict=True)) for check in checks]
-        self._tally = Tally([*ladders, *([(1.0, sensor.patience(step_h))] for sensor in self._sensors)])
+        self._tally = Tally([*ladders, *([(1.0, patience(s.failure, step_h))] for s in self._sensors)])
         self._power = [np.zeros(len(check.thresholds)) for check in checks]
-        self._episodes: list[_Episode] = []
-        self._open: dict[Subject, _Episode] = {}
+        self._episodes: list[Episode] = []
+        self._open: dict[Subject, Episode] = {}
         self._waiting: dict[int, int] = {}
         self._dropped = 0
-        self._gauges = {home.soc for home in config.systems.values() if home.soc}
+        self._reliance = Reliance(checks, config)
 
     def feed(self, steps: pd.DataFrame, stamps: pd.DatetimeIndex) -> list[Alarm]:
         """Take the next steps, each complete at its stamp. Returns the alarms that they raised or cleared."""
@@ -71,6 +59,29 @@ class Watch:
 
     def alarms(self) -> list[Alarm]:
         return [self._alarm(episode) for episode in self._episodes]
+
+    def forget_old_alarms(self) -> None:
+        """Those that were cleared before the rows that are kept."""
+        ends = ((episode, episode.closed and episode.closed.cleared) for episode in self._episodes)
+        self._episodes = [episode for episode, end in ends if end is None or end >= self.table.index[0]]
+
+    def state(self) -> dict[str, Any]:
+        """JSON which, with `table`, lets another watch with the same checks `resume`."""
+        return {
+            "tally": self._tally.state(),
+            "power": [power.tolist() for power in self._power],
+            "episodes": [episode.state() for episode in self._episodes],
+            "waiting": list(self._waiting.items()),
+            "rows": self._dropped + len(self.table),
+        }
+
+    def resume(self, state: dict[str, Any], table: pd.DataFrame) -> None:
+        self._tally.resume(state["tally"])
+        for power, stored in zip(self._power, state["power"], strict=True):
+            power[:] = stored
+        self._episodes = [Episode.from_state(episode) for episode in state["episodes"]]
+        self._open = {episode.subject: episode for episode in self._episodes if not episode.closed}
+        self.table, self._dropped, self._waiting = table, state["rows"] - len(table), dict(state["waiting"])
 
     def smallest_visible(self, index: int) -> float | None:
         """The smallest change that a check would have found on average, had it been there in all rows so far."""
@@ -94,7 +105,7 @@ class Watch:
         return np.column_stack([*parts, *(sensor.votes(rows) for sensor in self._sensors)])[context:]
 
     def _settle(self, row: int, stamp: pd.Timestamp) -> None:
-        on = self._tally.on()
+        on = dict.fromkeys(self._tally.on())
         for episode in list(self._open.values()):
             if holding := {index: columns for index, columns in episode.witnesses.items() if index in on}:
                 episode.witnesses = holding
@@ -103,12 +114,12 @@ class Watch:
         heard = self._heard()
         self._waiting = {index: self._waiting.get(index, row) for index in on if index not in heard}
         for index in sorted(self._waiting, key=lambda index: not self._is_balance(index)):
-            if index in self.muted():
+            if index < len(self._checks) and index in self.muted():
                 del self._waiting[index]
             elif verdict := self._verdict(index, row, patient=(row - self._waiting[index]) * self._step < _PATIENCE):
                 subject, suspects = verdict
                 if subject not in self._open:
-                    self._open[subject] = _Episode(subject, stamp, self._tally.onset(index))
+                    self._open[subject] = Episode(subject, stamp, self._tally.onset(index))
                     self._episodes.append(self._open[subject])
                 self._open[subject].witnesses[index] = suspects
                 del self._waiting[index]
@@ -155,25 +166,9 @@ class Watch:
 
     def muted(self) -> list[int]:
         """Checks that an open fault, or a stuck state of charge, would mislead."""
-        faults = [episode for episode in self._open.values() if episode.subject[0] == "fault"]
-        wrong = {columns[0] for episode in faults for columns in episode.witnesses.values() if columns}
-        wrong |= {column for kind, _, _, column in self._open if kind == "no_data" and column in self._gauges}
-        batteries = {episode.subject[1] for episode in faults if episode.subject[2] == "battery"}
-        muted, heard = [], self._heard()
-        for index, check in enumerate(self._checks if faults or wrong else ()):
-            mechanism = check.mechanism
-            if isinstance(mechanism, Balance):
-                misled = (
-                    isinstance(mechanism, HomeBalance) and bool(mechanism.idle_pct) and mechanism.system in batteries
-                )
-            else:
-                moot = (mechanism.kind, mechanism.part) == ("change", "battery") and mechanism.system in batteries
-                misled = moot or bool(wrong & mechanism.reads(self._config))
-            if misled and index not in heard:
-                muted.append(index)
-        return muted
+        return sorted(self._reliance.misled(self._open.values()) - self._heard())
 
-    def _alarm(self, episode: _Episode, row: int | None = None, cleared: pd.Timestamp | None = None) -> Alarm:
+    def _alarm(self, episode: Episode, row: int | None = None, cleared: pd.Timestamp | None = None) -> Alarm:
         if episode.closed:
             return episode.closed
         kind, system, part, column = episode.subject

@@ -1,0 +1,168 @@
+"""Times and numbers in the table reader's spellings, a row at a time.
+
+A whole table shows its decimal mark, its order of day and month, and which rows are in autumn's second two o'clock.
+A single row may not, so what earlier rows have shown is remembered.
+"""
+
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC
+from functools import lru_cache
+from math import isfinite, nan
+from typing import Any
+
+from pydantic import BaseModel
+
+from gridlens.io.cells import CellError, header_key
+from gridlens.io.live.feed import NS, Row, SetAside
+from gridlens.io.numbers import decimal_marks, parse_number
+from gridlens.io.times import parse_stamps, parse_zone
+from gridlens.io.typed_units import parse_with_units, unit_of_cell, unit_of_header
+from gridlens.io.wording import quoted
+
+_LARGEST = 1e9
+_NO_STATE = ("unavailable", "unknown")  # Home Assistant's words for an empty cell
+_SET_BACK_NS = 25 * 60 * NS
+_MAX_DEPTH = 8
+_EITHER_ORDER = re.compile(r"\s*(\d\d?)[/-](\d\d?)[/-]")
+
+cached_key = lru_cache(maxsize=2**13)(header_key)
+
+
+class UnknownOrder(CellError):
+    """No date so far has shown whether the day or the month comes first."""
+
+
+class Shown(BaseModel):
+    """`last` is the latest row, with the values of all its parts if it is in a repeated hour.
+
+    `unambiguous` is set once a time has been read whose order of day and month cannot be in doubt.
+    """
+
+    decimal: str | None = None
+    day_first: bool | None = None
+    unambiguous: bool = False
+    last: Row = Row(0, {})
+
+
+class Speller:
+    def __init__(
+        self,
+        columns: Iterable[str],
+        shown: Shown,
+        aside: SetAside,
+        *,
+        time: str,
+        timezone: str | None,
+        day_first: bool | None,
+        decimal: str | None,
+    ) -> None:
+        self.column_of = {header_key(column): column for column in columns}
+        self.time_key, self.aside = header_key(time), aside
+        self._zone = UTC if timezone is None else parse_zone(timezone)
+        self._shown = shown
+        shown.decimal = decimal or shown.decimal
+        shown.day_first = shown.day_first if day_first is None else day_first
+
+    def look_ahead(self, times: Sequence[str], numbers: list[str]) -> None:
+        """Learn from cells that are about to be read."""
+        if self._shown.decimal is None and len(marks := decimal_marks(numbers)) == 1:
+            self._shown.decimal = marks.pop()
+        for cell in times if self._shown.day_first is None else ():
+            one, other = map(int, date.groups()) if (date := _EITHER_ORDER.match(cell)) else (0, 0)
+            if min(one, other) <= 12 < max(one, other):
+                self._shown.day_first = one > 12
+                return
+
+    def row(self, time: Any, values: dict[str, float]) -> Row:
+        """Raises a `CellError` if `time` is none."""
+        if not isinstance(time, str | int | float) or len(text := str(time).strip()) > 60 or not text.isprintable():
+            raise CellError(0, f"{quoted(time)} is not a time", "Write times like 2025-01-31 14:15+01:00")
+        self.look_ahead([text], [])
+        if (date := _EITHER_ORDER.match(text)) and self._shown.day_first is None and not self._shown.unambiguous:
+            raise UnknownOrder(
+                0, f"in {quoted(text)} the day or the month may come first", "Give --dayfirst or --no-dayfirst"
+            )
+        first, second = _instants(text, self._shown.day_first, self._zone)
+        self._shown.unambiguous |= not date
+        last = self._shown.last
+        differs = last.time_ns == first and any(last.values.get(c, v) != v for c, v in values.items())
+        time_ns = second if differs or last.time_ns - first > _SET_BACK_NS else first
+        known = {} if first == second else values | (last.values if last.time_ns == time_ns else {})
+        self._shown.last = Row(time_ns, known)
+        return Row(time_ns, values)
+
+    def numbers(self, cells: Iterable[tuple[str, Any]], place: str, decimal: str | None = None) -> dict[str, float]:
+        """By column, and NaN where unknown. A bad cell is set aside alone, so that one sensor blinds no other."""
+        values, decimal = {}, decimal or self._shown.decimal
+        for column, cell in cells:
+            try:
+                value = _number(cell, column, decimal)
+                if isfinite(value) and abs(value) > _LARGEST:
+                    raise CellError(0, f"{quoted(cell)} is too large for a reading", "")
+                values[column] = value if isfinite(value) else nan
+            except CellError as error:
+                self.aside.add("not a number", f"{place}, column {quoted(column)}: {error.message}")
+        return values
+
+    def decimal_or(self, usual: str | None) -> str | None:
+        return self._shown.decimal or usual
+
+
+def known(values: Mapping[str, float]) -> dict[str, float]:
+    return {column: value for column, value in values.items() if value == value}
+
+
+def flat_json(text: str) -> dict[str, Any]:
+    """The leaves of a JSON object, by the `header_key` of their path.
+
+    >>> flat_json('{"Time": 1, "A": {"PV [kW]": 2.5}}')
+    {'time': 1.0, 'a_pv_kw': 2.5}
+    """
+
+    def leaves(value: Any, path: tuple[str, ...]) -> Iterable[tuple[str, Any]]:
+        if len(path) > _MAX_DEPTH:
+            raise RecursionError
+        if isinstance(value, dict | list):
+            for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+                yield from leaves(item, (*path, str(key)))
+        else:
+            name = "_".join(path)
+            yield (cached_key if len(name) < 200 else header_key)(name), value
+
+    try:
+        return dict(leaves(json.loads(text, parse_int=float), ()))
+    except ValueError:
+        raise CellError(0, f"{quoted(text)} is not JSON", "Send one JSON object") from None
+    except RecursionError:
+        raise CellError(0, f"it is nested more than {_MAX_DEPTH} deep", "Send a flatter object") from None
+
+
+def _number(cell: Any, column: str, decimal: str | None) -> float:
+    if cell is None or isinstance(cell, float):
+        return nan if cell is None else cell
+    if not isinstance(cell, str) or len(cell) > 60:
+        raise CellError(0, f"{quoted(cell)} is not a number", "")
+    try:
+        return float(cell) if decimal == "." and "_" not in cell else parse_number(cell, decimal)
+    except (ValueError, CellError):
+        if cell.strip().lower() in _NO_STATE:
+            return nan
+        if not unit_of_cell(cell) or not cell.isprintable():
+            return parse_number(cell, decimal)
+        converted = parse_with_units([cell], unit_of_header(column) or "%", lambda _: decimal)
+        return nan if converted is None else float(converted[0])
+
+
+@lru_cache(maxsize=8)
+def _instants(cell: str, day_first: bool | None, zone: Any) -> tuple[int, int]:
+    """The two instants that a time can mean, which differ only in autumn's repeated hour."""
+    stamps = parse_stamps([cell], day_first)
+    if (wall := stamps.value[stamps.code[0]].item()) is None:
+        raise CellError(0, "it has no time", "Fill in the column of times")
+    own = zone if stamps.local[stamps.code[0]] else UTC
+    first, second = (round(wall.replace(tzinfo=own, fold=fold).timestamp() * 1e6) * 1000 for fold in (0, 1))
+    if first > second:
+        raise CellError(0, f"{wall} does not exist in {zone}, whose clocks skip it", "Give times with an offset")
+    return first, second
