@@ -92,7 +92,8 @@ def _run(folder: Path, stage: Path, given: dict[Path, Given], options: dict[str,
         own = {"columns": _named(folder, "columns.toml"), "meter_map": _find(folder, "meter_map")}
         if verdicts := [path for path, item in given.items() if item.option == "verdicts"]:
             options["verdicts"] = verdicts
-        result = gridlens.check(grid, meters, **options | {name: path for name, path in own.items() if path})
+        options |= {name: path for name, path in own.items() if path}
+        result = gridlens.check(grid, meters, **options)
         if outside := [path for path in result._inputs if not path.resolve().is_relative_to(stage.resolve())]:
             message = f"it includes {outside[0]}, in which a change would go unnoticed"
             raise InputError(Problem(str(grid), message, "Put that file, or a link to it, in the area's folder"))
