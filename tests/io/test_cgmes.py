@@ -202,3 +202,13 @@ def test_bad_files_are_refused_with_the_cause(tmp_path, change, message):
 
 def test_damaged_files(tmp_path, fuzz):
     fuzz(written(street(), tmp_path) / "street_EQ.xml", lambda: read_grid(tmp_path).repaired_files([]), 100)
+
+
+def test_a_lines_rating_is_its_lowest_current_limit(tmp_path):
+    profiles = street()
+    profiles["EQ"]["limits"] = "OperationalLimitSet", {"OperationalLimitSet.Terminal": "#_L2.2"}
+    for amps in (330, 275):
+        values = {"OperationalLimit.OperationalLimitSet": "#_limits", "CurrentLimit.value": amps}
+        profiles["EQ"][f"limit{amps}"] = "CurrentLimit", values
+    lines = read_grid(written(profiles, tmp_path)).grid.lines
+    assert {name: amps for name, amps in zip(lines.name, lines.rating_a, strict=True) if amps > 0} == {"L2": 275}

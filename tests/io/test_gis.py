@@ -145,3 +145,12 @@ def test_what_is_unclear_is_refused(tables, tmp_path, change, crs, message):
 def test_damaged_files(tables, tmp_path, fuzz, name):
     source = (as_geojson if name.endswith("json") else as_folder)(tables, tmp_path)
     fuzz(tmp_path / name, lambda: read_grid(source).repaired_files([]), 40)
+
+
+def test_ratings_come_from_the_type_and_add_up_in_parallel(tables, tmp_path):
+    tables["line_types"]["rating_a"], tables["lines"]["parallel"] = 270, [2, 1, 1, 1]
+    grid_file = read_grid(as_folder(tables, tmp_path))
+    assert grid_file.grid.lines.rating_a.tolist() == [540, 270, 270, 270]
+    net = pp.from_json_string(grid_file.repaired_json([]))
+    net.line.df = 0.5
+    assert read_grid(net).grid.lines.rating_a == pytest.approx([270, 135, 135, 135])

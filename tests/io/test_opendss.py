@@ -238,3 +238,9 @@ def test_an_unsupported_transformer_costs_only_its_own_area(master, transformer)
     assert "transformer 'pole' cannot be checked" in " ".join(file.notes) and "'farm'" in readings.notes[-1]
     with pytest.raises(InputError, match="transformer 'pole': this kind of element is not supported"):
         read_inputs(master, table[1:])
+
+
+def test_a_rating_counts_only_where_the_script_gives_one(master):
+    lines = read_grid(with_more(master, "Line.L2.normamps=185\n")).grid.lines
+    assert lines.name[~np.isnan(lines.rating_a)].tolist() == ["L2"]
+    assert np.nanmax(lines.rating_a) == 185

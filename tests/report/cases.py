@@ -6,7 +6,7 @@ import numpy as np
 from check.planting import TIME, changed, readings_of, village, with_open_tie
 
 import gridlens
-from gridlens.grid.edits import MoveCustomer, Reconnect, ScaleResistance, SetPhase, SetSwitch, edited
+from gridlens.grid.edits import Reconnect, ScaleResistance, SetPhase, SetSwitch, edited
 from gridlens.grid.topology import find_areas
 from gridlens.io.meters import to_meter_table
 from gridlens.io.pandapower import to_pandapower_json
@@ -16,6 +16,12 @@ from gridlens.simulate import profiles
 def check(folder, model, readings):
     (folder / "grid.json").write_text(to_pandapower_json(model))
     return gridlens.check(folder / "grid.json", to_meter_table(readings, model))
+
+
+def weak_village():
+    """With thin cables, so that every error shows plainly."""
+    grid = village(0)
+    return replace(grid, lines=replace(grid.lines, r_ohm_per_km=2.5 * grid.lines.r_ohm_per_km))
 
 
 def way_to_far_home(grid):
@@ -30,7 +36,7 @@ def far_home(grid):
 
 
 def misconnected_line():
-    model = village(0)
+    model = weak_village()
     way = way_to_far_home(model)
     line = int(way[-4])
     edit = Reconnect(line, model.lines.from_bus[line], model.lines.from_bus[way[1]], 0.08)
@@ -38,18 +44,18 @@ def misconnected_line():
 
 
 def wrong_impedance():
-    model = village(0)
+    model = weak_village()
     return model, readings_of(edited(model, [ScaleResistance(int(way_to_far_home(model)[3]), 5.0)]), 0)
 
 
 def switch_state():
-    model = with_open_tie(village(0), second_transformer=True)
+    model = with_open_tie(weak_village(), second_transformer=True)
     tie, opened = len(model.switches) - 1, len(model.switches) - 4
     return model, readings_of(edited(model, [SetSwitch(tie, True), SetSwitch(opened, False)]), 0)
 
 
 def wrong_phase():
-    truth = village(0)
+    truth = weak_village()
     phases = np.random.default_rng(0).choice(list("ABC"), len(truth.customers)).astype(object)
     truth = replace(truth, customers=replace(truth.customers, phases=phases))
     return edited(truth, [SetPhase(27, "ABC"[("ABC".index(phases[27]) + 1) % 3])]), readings_of(truth, 0)
@@ -59,14 +65,11 @@ def misplaced_load():
     model = village(0, 50, houses_per_joint=0.0)
     model = replace(model, lines=replace(model.lines, r_ohm_per_km=np.full(len(model.lines), 0.8)))
     far, near = far_home(model), model.lines.to_bus[way_to_far_home(model)[0]]
-    readings = readings_of(edited(model, [MoveCustomer(int(np.argmax(model.customers.bus == near)), far)]), 0)
-    buses = readings.bus.copy()
-    buses[np.argmax(buses == far)] = near
-    return model, replace(readings, bus=buses)
+    return model, readings_of(model, 0, moved={near: far})
 
 
 def transformer_tap():
-    truth = village(0)
+    truth = weak_village()
     readings = readings_of(truth, 0)
     above = {field.name: np.full((1, len(TIME)), np.nan) for field in fields(readings) if field.name in _SERIES}
     above |= {"bus": [0], "phase": np.array(["ABC"], object), "v_volt": np.full((1, len(TIME)), 20_400 / np.sqrt(3))}
@@ -75,19 +78,19 @@ def transformer_tap():
 
 
 def meter_fault():
-    model = village(0)
+    model = weak_village()
     return model, changed(readings_of(model, 0), far_home(model), p_kw=np.negative, q_kvar=np.negative)
 
 
 def unmetered_load():
-    model = village(0)
+    model = weak_village()
     joint = int(model.lines.from_bus[way_to_far_home(model)[-1]])
     extra_kw = 4 * profiles.heat_pump_kw(np.random.default_rng(9), 1, TIME)[0]
     return model, readings_of(model, 0, extra_kw={joint: extra_kw})
 
 
 def energised_bus():
-    truth = village(0)
+    truth = weak_village()
     line = int(way_to_far_home(truth)[-1])
     return replace(truth, lines=truth.lines.with_row(line, in_service=False)), readings_of(truth, 0)
 
@@ -107,3 +110,10 @@ KINDS = {
         energised_bus,
     )
 }
+
+
+def with_grid(result, plane=None, **tables):
+    """The same findings on a grid with some columns replaced, such as `lines={"rating_a": ...}`."""
+    grid = result._grid_file.grid
+    grid = replace(grid, **{name: replace(getattr(grid, name), **columns) for name, columns in tables.items()})
+    return replace(result, _grid_file=replace(result._grid_file, grid=grid, plane=plane))

@@ -10,7 +10,7 @@ from markupsafe import Markup
 from gridlens.grid.model import Floats
 from gridlens.report import palette
 
-_WIDTH, _LEFT, _RIGHT, _TOP, _BOTTOM = 420, 52, 14, 8, 20
+_WIDTH, _RIGHT, _TOP, _BOTTOM, _LETTER = 420, 14, 8, 20, 7
 _STEPS_MINUTES = (1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440, 2880, 10_080, 40_320)
 _MOST_TICKS = 5
 _MOST_LETTERS = 8
@@ -31,18 +31,19 @@ def chart(x: np.ndarray, curves: Sequence[Curve], *, label: str, unit: str, heig
     """Lines where `x` are times, and dots where they are names. `label` describes the chart to screen readers."""
     values = np.concatenate([curve.values for curve in curves])
     levels = _levels(float(np.nanmin(values)), float(np.nanmax(values)))
+    left = _LETTER * (1 + max(6, *(len(f"{level:g} {unit}") for level in levels)))
     in_time = x.dtype.kind == "M"
     along, ticks = _time_axis(x) if in_time else _name_axis(x)
 
     def across(share: Floats | float) -> Floats:
-        return np.round(_LEFT + share * (_WIDTH - _LEFT - _RIGHT), 1)
+        return np.round(left + share * (_WIDTH - left - _RIGHT), 1)
 
     def up(value: Floats | float) -> Floats:
         return np.round(np.interp(value, [levels[0], levels[-1]], [height - _BOTTOM, _TOP]), 1)
 
     rule = Markup('<path d="M{},{}H{}" stroke="{}"/><text x="{}" y="{}" dy="4" text-anchor="end">{:g} {}</text>')
     parts = [
-        rule.format(_LEFT, y, _WIDTH - _RIGHT, palette.FAINT if level else palette.GREY, _LEFT - 5, y, level, unit)
+        rule.format(left, y, _WIDTH - _RIGHT, palette.FAINT if level else palette.GREY, left - 5, y, level, unit)
         for level, y in zip(levels, up(np.array(levels)), strict=True)
     ]
     tick = Markup('<text x="{}" y="{}" text-anchor="middle">{}</text>')
@@ -79,7 +80,7 @@ def _levels(low: float, high: float) -> list[float]:
     """A few round values that enclose the range.
 
     >>> _levels(228.7, 233.2), _levels(-0.31, 0.02), _levels(230.0, 230.0)
-    ([228, 230, 232, 234], [-0.4, -0.2, 0.0, 0.2], [229, 230, 231])
+    ([228, 230, 232, 234], [-0.4, -0.2, 0.0, 0.2], [229.0, 230.0, 231.0])
     """
     if high - low < 1e-6:
         low, high = low - 1, high + 1

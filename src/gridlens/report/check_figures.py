@@ -26,7 +26,7 @@ def map_figure(document: dict[str, Any], grid: Grid) -> dict[str, Any]:
         segments("Checked", drawn(name for name in seen if seen[name]), color=palette.INK, width=1.6),
         segments("Blind spot", drawn(name for name in seen if not seen[name]), color=palette.GREY, width=1),
         segments("Wrong in the model", drawn(wrong), color=palette.BAD, width=5),
-        segments("Where it belongs", [*belongs, *drawn(closed)], color=palette.BLUE, width=4, dash="solid"),
+        segments("Where it belongs", [*belongs, *drawn(closed)], color=palette.BLUE, width=4),
         markers("Bus", [bus["bus"] for bus in document["buses"]], marker={"size": 4, "color": palette.GREY}),
         markers("Busbar", busbars, marker={"size": 12, "symbol": "square", "color": palette.INK}),
         markers(

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gridlens.grid.model import LOW_VOLTAGE_KV, Grid
-from gridlens.report.positions import layout
+from gridlens.report.positions import BRANCH_STEP, layout
 
 _LEAST_WEIGHT = 0.1
 _MOST_ALTERNATIVES = 5
@@ -31,6 +31,7 @@ class GridMap:
         columns = (lines.name, lines.from_bus.tolist(), lines.to_bus.tolist(), closed, checked)
         return {
             "schematic": schematic,
+            "branchStep": 100 * BRANCH_STEP / unit,
             "metresPerUnit": unit / 100 if to_scale and not schematic else None,
             "buses": [[name, *map(_whole, place)] for name, *place in zip(grid.buses.name, x, y, strict=True)],
             "lines": [

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gridlens.grid.model import Floats, Grid
-from gridlens.report.positions import layout
+from gridlens.report.positions import BRANCH_STEP, layout
 
 Trace = dict[str, Any]
 
@@ -26,13 +26,13 @@ class GridDrawing:
         return [self._ends[line] for line in lines if line in self._ends]
 
     def segments(self, name: str, ends: Sequence[Sequence[str]], **style: Any) -> Trace:
-        """In a schematic, solid lines turn a corner."""
         points: Floats = np.full((len(ends), 3, 2), np.nan)
         points[:, :2] = self.places(bus for pair in ends for bus in pair).reshape(-1, 2, 2)
-        if self.schematic and "dash" not in style:
+        if self.schematic:
             left = points[np.arange(len(ends)), np.argmin(points[:, :2, 0], axis=1)]
             corner = np.column_stack([left[:, 0], points[:, :2, 1].sum(axis=1) - left[:, 1]])
-            points = np.insert(points, 1, corner, axis=1)
+            branches = np.isclose(np.ptp(points[:, :2, 0], axis=1), BRANCH_STEP)
+            points = np.insert(points, 1, np.where(branches[:, None], corner, points[:, 0]), axis=1)
         x, y = points.reshape(-1, 2).T
         return {"name": name, "x": x, "y": y, "mode": "lines", "line": style, "hoverinfo": "skip"}
 

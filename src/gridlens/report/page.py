@@ -68,12 +68,12 @@ def themed(spec: Any) -> dict[str, Any]:
 def moment(time: str) -> str:
     """An ISO time for people. Without an offset it is UTC.
 
-    >>> moment("2030-02-04T18:15:00+01:00")
+    >>> moment("2030-02-04T18:15:00+01:00").replace("\\xa0", " ")
     '4 Feb 2030, 17:15 UTC'
     """
     parsed = datetime.fromisoformat(time)
     parsed = parsed.astimezone(UTC) if parsed.tzinfo else parsed
-    return f"{parsed.day} {parsed:%b %Y, %H:%M} UTC"
+    return f"{parsed.day}\xa0{parsed:%b %Y, %H:%M}\xa0UTC"
 
 
 def percent(probability: float) -> str:

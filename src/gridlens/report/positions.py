@@ -6,6 +6,8 @@ from gridlens.grid.area import Area
 from gridlens.grid.model import LOW_VOLTAGE_KV, Floats, Grid
 from gridlens.grid.topology import find_areas
 
+BRANCH_STEP = 1
+"""In a schematic, a line whose ends are this far apart in x branches off: it goes down, and then right."""
 _ROW = 1.5
 _GAP = 5.0
 _ASPECT = 1.4
@@ -17,14 +19,14 @@ def bus_positions(grid: Grid) -> Floats:
 
 
 def layout(grid: Grid) -> tuple[Floats, bool]:
-    """The positions, and whether they are a schematic, whose lines go down from their left end and then right."""
+    """The positions, and whether they are a schematic."""
     xy, low = np.column_stack([grid.buses.x_m, grid.buses.y_m]), grid.buses.vn_kv <= LOW_VOLTAGE_KV
     if schematic := bool(np.isnan(xy[low & grid.buses.in_service, 0]).mean() > 0.5):
         xy[:], areas = np.nan, find_areas(grid)
         for area, by_node in zip(areas, _packed([_feeders(area) for area in areas]), strict=True):
             inside = area.node_of_bus >= 0
             xy[inside] = by_node[area.node_of_bus[inside]]
-    _beside_neighbours(grid, xy, np.array([1.0, _ROW / 2]) * schematic)
+    _beside_neighbours(grid, xy, np.array([0.5, _ROW / 2]) * schematic)
     if schematic and (rest := low & np.isnan(xy[:, 0])).any():
         xy[rest] = np.column_stack([2.0 * np.arange(rest.sum()), np.full(rest.sum(), _GAP)])
     return xy, schematic
@@ -44,7 +46,7 @@ def _feeders(area: Area) -> Floats:
         node, column = waiting.pop()
         span = slice(column, column + 2 * height[node] + 2)
         rows_used[span] = row = rows_used[span].max() + 1
-        for column in range(column + 1, span.stop, 2):  # noqa: B020
+        for column in range(column + BRANCH_STEP, span.stop, 2):  # noqa: B020
             xy[node] = column, -_ROW * row
             if children[node]:
                 node, *others = sorted(children[node], key=lambda child: -height[child])

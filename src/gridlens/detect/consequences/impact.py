@@ -4,45 +4,38 @@ from typing import Any
 
 import numpy as np
 
-from gridlens.detect.consequences.operation import Operation
+from gridlens.detect.consequences.operation import Operation, Rows
 from gridlens.grid.model import Floats, Grid
 
 VOLTAGE_BAND = 0.1
 """A voltage may depart from the bus's rated one by this share, as in EN 50160."""
-_NEAR = 0.95
 _USUAL_RATING_A = 200.0
 
 
-def telling_columns(repaired: Operation) -> np.ndarray:
-    """The instants at which some voltage is lowest or highest, or some current peaks: where errors matter most."""
-    volt = np.nan_to_num(repaired.volt)
-    return np.unique(np.concatenate([volt.argmin(axis=2), volt.argmax(axis=2), repaired.amps.argmax(axis=1)], None))
+def voltage_error(
+    grid: Grid, modelled: Operation, repaired: Operation, meters: Rows, effect_volt: Floats, time: np.ndarray
+) -> dict[str, Any]:
+    """The largest at any bus, or at any of the `meters`: one on another phase or bus is off by more than its bus."""
+    at_buses = np.concatenate(modelled.volt - repaired.volt)
+    error_volt = np.nan_to_num(np.vstack([at_buses, effect_volt]))
+    row, column = np.unravel_index(np.abs(error_volt).argmax(), error_volt.shape)
+    return {
+        "bus": grid.buses.name[np.append(np.tile(repaired.buses, len(repaired.volt)), meters.bus)[row]],
+        "time": f"{np.datetime_as_string(time[column], 's')}+00:00",
+        "error_volt": round(float(error_volt[row, column]), 3),
+    }
 
 
-def in_doubt(grid: Grid, modelled: Operation, repaired: Operation) -> bool:
-    """Whether the model keeps a limit at its instants so narrowly, or so wrongly, that it may break it at another."""
-
-    def shares_of_limits(state: Operation) -> Floats:
-        excess = np.nan_to_num(state.volt / _rated_volt(grid, state)[:, None] - 1) / VOLTAGE_BAND
-        loading = state.amps.max(axis=1) / _ratings(grid)[1][state.elements]
-        return np.concatenate([excess.max(axis=(0, 2)), -excess.min(axis=(0, 2)), loading])
-
-    before, after = shares_of_limits(modelled), shares_of_limits(repaired)
-    return bool(((before <= 1) & ((before > _NEAR) | (after > 1))).any())
-
-
-def impact(grid: Grid, modelled: Operation, repaired: Operation, time: np.ndarray) -> dict[str, Any]:
-    """A finding's `impact` in findings.json."""
-    both = {"modelled": modelled, "repaired": repaired}
-    error_volt = np.nan_to_num(modelled.volt - repaired.volt)
-    worst = np.unravel_index(np.abs(error_volt).argmax(), error_volt.shape)
+def extremes(grid: Grid, modelled: Operation, repaired: Operation, line: int | None) -> dict[str, Any]:
+    """With the loading of `line`, or else of the element where it is most off."""
+    both = modelled, repaired
     lowest, highest = (
-        np.array([extreme.reduce(state.volt, axis=(0, 2)) for state in both.values()]) for extreme in (np.fmin, np.fmax)
+        np.array([extreme.reduce(state.volt, axis=(0, 2)) for state in both]) for extreme in (np.fmin, np.fmax)
     )
-    peak_a = np.array([state.amps.max(axis=1) for state in both.values()])
+    peak_a = np.array([state.amps.max(axis=1) for state in both])
     elements, rating_a = (values[repaired.elements] for values in _ratings(grid))
     loading_percent = 100 * peak_a / rating_a
-    buses, rated_volt = grid.buses.name[repaired.buses], _rated_volt(grid, repaired)
+    buses, rated_volt = grid.buses.name[repaired.buses], 1000 / np.sqrt(3) * grid.buses.vn_kv[repaired.buses]
     limits = [
         ("overload", elements, loading_percent, np.full(len(elements), 100.0), 1),
         ("undervoltage", buses, lowest, (1 - VOLTAGE_BAND) * rated_volt, -1),
@@ -51,13 +44,8 @@ def impact(grid: Grid, modelled: Operation, repaired: Operation, time: np.ndarra
     # Only to choose the element to name: without a stand-in, the transformer would win wherever lines have no rating.
     rated = np.isfinite(rating_a)
     scale_a = np.where(rated, rating_a, _USUAL_RATING_A)
-    most = int(np.argmax((np.abs(peak_a[0] - peak_a[1]) / scale_a).round(6)))
+    most = np.argmax((np.abs(peak_a[0] - peak_a[1]) / scale_a).round(6) if line is None else repaired.elements == line)
     return {
-        "voltage": {
-            "bus": buses[worst[1]],
-            "time": f"{np.datetime_as_string(time[worst[2]], 's')}+00:00",
-            "error_volt": round(float(error_volt[worst]), 3),
-        },
         "lowest_volt": _pair(np.fmin.reduce(lowest, axis=1)),
         "highest_volt": _pair(np.fmax.reduce(highest, axis=1)),
         "loading": {
@@ -69,10 +57,6 @@ def impact(grid: Grid, modelled: Operation, repaired: Operation, time: np.ndarra
         "hidden_violations": [entry for limit in limits for entry in _violations(*limit, only_in=1)],
         "false_violations": [entry for limit in limits for entry in _violations(*limit, only_in=0)],
     }
-
-
-def _rated_volt(grid: Grid, state: Operation) -> Floats:
-    return 1000 / np.sqrt(3) * grid.buses.vn_kv[state.buses]
 
 
 def _ratings(grid: Grid) -> tuple[np.ndarray, Floats]:

@@ -82,10 +82,6 @@ class Operation:
     busbar: Ints
     supply_pu: dict[int, Floats]
 
-    def at(self, columns: Ints) -> Self:
-        supply_pu = {busbar: values[columns] for busbar, values in self.supply_pu.items()}
-        return replace(self, volt=self.volt[..., columns], amps=self.amps[:, columns], supply_pu=supply_pu)
-
     def shown_by(self, meters: Rows) -> Floats:
         """Meter by instant: the voltage that each would read."""
         volt = self.volt[:, np.searchsorted(self.buses, meters.bus)]
@@ -110,29 +106,30 @@ class Wiring:
     observed: Observed
     buses: Ints
 
-    def operate(self, columns: Ints, like: Operation | None = None) -> Operation:
-        """Solve at some of the instants, under the supply voltages of `like` or those that the meters imply."""
-        grid, observed, buses = self.grid, self.observed, self.buses
+    def operate(self, like: Operation | None = None) -> Operation:
+        """Solve under the supply voltages of `like` or those that the meters imply."""
+        grid, observed, buses, steps = self.grid, self.observed, self.buses, len(self.observed.instants)
         balanced = bool((np.append(observed.kva.phase, observed.volt.phase) == ALL_PHASES).all())
-        volt, busbar = np.full((1 if balanced else 3, len(buses), len(columns)), np.nan), np.full(len(buses), -1)
+        volt, busbar = np.full((1 if balanced else 3, len(buses), steps), np.nan), np.full(len(buses), -1)
         inside = np.any([area.node_of_bus >= 0 for area in self.areas], axis=0)
         touched = np.append(inside[grid.lines.from_bus] | inside[grid.lines.to_bus], inside[grid.transformers.lv_bus])
         elements = like.elements if like else np.flatnonzero(touched)
-        amps, supplies = np.zeros((len(elements), len(columns))), {}
-        tolerance_pu = 1e-8 if len(observed.instants) == 1 else 1e-5
+        amps, supplies = np.zeros((len(elements), steps)), {}
+        tolerance_pu = 1e-8 if steps == 1 else 1e-5
         for area in (_prepared(whole, observed, buses) for whole in self.areas):
             name, node = int(area.bus[1]), area.node_of_bus[buses]
-            kva = _by_node(area, observed.kva, len(volt), columns)
+            kva = _by_node(area, observed.kva, len(volt))
             if like:
                 above = like.supply_pu.get(like.busbar[np.searchsorted(buses, name)])
-                supplies[name] = np.ones(len(columns)) if above is None else above[columns]
+                supplies[name] = np.ones(steps) if above is None else above
             else:
-                supplies[name] = _implied_supply_pu(area, kva, observed.volt.at(columns))
+                supplies[name] = _implied_supply_pu(area, kva, observed.volt)
             power = kva[0] if balanced else kva
             phasors = power_flow(area, power.real, power.imag, supplies[name], tolerance_pu=tolerance_pu)
             phasors = phasors.reshape(kva.shape)
             volt[:, node >= 0], busbar[node >= 0] = np.abs(phasors[:, node[node >= 0]]), name
-            branch_a = [np.abs(area.sparse_paths @ drawn_a) for drawn_a in 1000 * len(kva) / 3 * kva / phasors]
+            drawn_a = 1000 * len(kva) / 3 * kva / phasors
+            branch_a = [np.hypot(area.through(phase.real), area.through(phase.imag)) for phase in drawn_a]
             amps += _by_element(grid, area, elements, np.max(branch_a, axis=0))
         return Operation(buses, elements, volt, amps, busbar, supplies)
 
@@ -150,13 +147,13 @@ def _prepared(area: Area, observed: Observed, buses: Ints) -> Area:
     return simplified(area, np.isin(np.arange(area.size), area.node_of_bus[buses])) if area.size > _LARGE else area
 
 
-def _by_node(area: Area, rows: Rows, phases: int, columns: Ints) -> np.ndarray:
-    kva, nodes = np.zeros((phases, area.size, len(columns)), complex), area.node_of_bus[rows.bus]
+def _by_node(area: Area, rows: Rows, phases: int) -> np.ndarray:
+    kva, nodes = np.zeros((phases, area.size, rows.values.shape[1]), complex), area.node_of_bus[rows.bus]
     for row in np.flatnonzero(nodes >= 0):
         if rows.phase[row] == ALL_PHASES:
-            kva[:, nodes[row]] += rows.values[row, columns] / phases
+            kva[:, nodes[row]] += rows.values[row] / phases
         else:
-            kva[rows.phase[row], nodes[row]] += rows.values[row, columns]
+            kva[rows.phase[row], nodes[row]] += rows.values[row]
     return kva
 
 

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from gridlens.detect.consequences.comparison import Comparison, comparison, expected, most_affected, window
-from gridlens.detect.consequences.impact import impact, in_doubt, telling_columns
+from gridlens.detect.consequences.impact import extremes, voltage_error
 from gridlens.detect.consequences.operation import Observed, Operation, Rows, Wiring, mean_of_known
 from gridlens.detect.consequences.rewiring import common_areas, metered_kva, with_customer
 from gridlens.detect.findings import Finding
 from gridlens.detect.signals import ALL_PHASES, phase_index
 from gridlens.detect.survey import Survey
 from gridlens.grid.area import SUPPLY, Area
-from gridlens.grid.edits import SetPhase, SetSwitch, SetTap, edited
+from gridlens.grid.edits import Edit, ScaleResistance, SetPhase, SetSwitch, SetTap, edited
 from gridlens.grid.model import Grid, Ints
 from gridlens.grid.powerflow import NoPowerFlowError
 from gridlens.grid.readings import Readings
@@ -63,24 +63,11 @@ class _Study:
         before, after = wirings
         time = self.readings.time[after.observed.instants]
         if (key := (after.buses.tobytes(), *set(finding.edits).difference(self.survey.edits))) not in self._solved:
-            self._solved = {key: after.operate(np.arange(len(time)))}
+            self._solved = {key: after.operate()}
         repaired = self._solved[key]
         if not finding.edits:
             return Consequence(comparison=_as_metered(self.readings, after, repaired, bus))
-
-        columns = telling_columns(repaired)
-        modelled = before.operate(columns, like=repaired)
-        if len(columns) < len(time) and in_doubt(self.grid, modelled, repaired):
-            modelled = before.operate(columns := np.arange(len(time)), like=repaired)
-        states = modelled, repaired.at(columns)
-        shortfall = states[1].shortfall(after.observed.volt.at(columns))
-        modelled, levelled = (replace(state, volt=state.volt + shortfall) for state in states)
-        effect = np.abs(modelled.shown_by(before.observed.volt) - levelled.shown_by(after.observed.volt))
-        shown = window(int(columns[np.nan_to_num(effect).max(axis=0).argmax()]), len(time))
-        return Consequence(
-            impact(self.grid, modelled, levelled, time[columns]),
-            _before_and_after(before, after, repaired, shown, time, tap=isinstance(finding.edits[0], SetTap)),
-        )
+        return _of_repair(before, after, repaired, time, finding.edits[0])
 
     def _wirings(self, finding: Finding) -> tuple[Wiring, Wiring] | None:
         """Without the finding's repair and with it; None if there are no readings to drive them."""
@@ -100,15 +87,21 @@ class _Study:
         return Wiring(grids[0], areas[0], placed[0], buses), Wiring(grids[1], areas[1], placed[1], buses)
 
 
-def _before_and_after(
-    before: Wiring, after: Wiring, repaired: Operation, columns: Ints, time: np.ndarray, *, tap: bool
-) -> Comparison | None:
-    """A tap shifts all voltages alike, so levelling them on some of the meters would hide it."""
-    states = before.operate(columns, like=repaired), repaired.at(columns)
-    sides = list(zip(states, (wiring.observed.volt.at(columns) for wiring in (before, after)), strict=True))
-    shown = most_affected(np.subtract(*(state.shown_by(meters) for state, meters in sides)))
-    curves = [expected(state, meters[shown], meters[~shown & (not tap)]) for state, meters in sides]
-    return comparison(sides[0][1][shown], time[columns], *curves, offset_counts=tap)
+def _of_repair(before: Wiring, after: Wiring, repaired: Operation, time: np.ndarray, edit: Edit) -> Consequence:
+    grid, meters = after.grid, (before.observed.volt, after.observed.volt)
+    shortfall = repaired.shortfall(meters[1])
+    states = [replace(state, volt=state.volt + shortfall) for state in (before.operate(like=repaired), repaired)]
+    sides = list(zip(states, meters, strict=True))
+    effect_volt = np.nan_to_num(np.subtract(*(state.shown_by(rows) for state, rows in sides)))
+    impact = {"voltage": voltage_error(grid, states[0], states[1], meters[0], effect_volt, time)}
+    impact |= extremes(grid, states[0], states[1], edit.line if isinstance(edit, ScaleResistance) else None)
+
+    shown = window(int(np.abs(effect_volt).max(axis=0).argmax()), len(time))
+    affected = most_affected(effect_volt[:, shown])
+    # A tap shifts all voltages alike, so levelling them on some of the meters would hide it.
+    tap = isinstance(edit, SetTap)
+    curves = [expected(state, rows[affected], rows[~affected & (not tap)])[:, shown] for state, rows in sides]
+    return Consequence(impact, comparison(meters[0][affected].at(shown), time[shown], *curves, offset_counts=tap))
 
 
 def _as_metered(readings: Readings, wiring: Wiring, trusted: Operation, bus: int) -> Comparison | None:
@@ -122,7 +115,7 @@ def _as_metered(readings: Readings, wiring: Wiring, trusted: Operation, bus: int
     shown = Rows(readings.bus[channels], phase, readings.v_volt[np.ix_(channels, instants)])
     elsewhere = ~np.isin(area.node_of_bus[observed.kva.bus], area.node_of_bus[np.append(shown.bus, bus)])
     kva = Rows.joined(observed.kva[elsewhere], replace(shown, values=metered_kva(readings, channels, instants)))
-    state = replace(wiring, observed=replace(observed, kva=kva)).operate(np.arange(len(instants)), like=trusted)
+    state = replace(wiring, observed=replace(observed, kva=kva)).operate(like=trusted)
     curve = expected(state, shown, observed.volt[~np.isin(observed.channels, channels)])
     columns = window(int(np.abs(np.nan_to_num(mean_of_known(shown.values - curve))).argmax()), len(instants))
     return comparison(shown.at(columns), readings.time[instants[columns]], curve[:, columns])

@@ -2,7 +2,8 @@
 
 const one = selector => document.querySelector(selector), all = selector => [...document.querySelectorAll(selector)];
 const grid = JSON.parse(one("#drawing").textContent), map = new GridMap(grid);
-const svg = one("#map"), cards = all(".finding"), shown = {layer: "findings"};
+const svg = one("#map"), cards = all(".finding"), shown = {};
+let printing = false;
 const size = () => [svg.clientWidth, svg.clientHeight];
 const whole = () => map.fitted(map.placed, ...size());
 const draw = () => map.draw(svg, one("#grid .legend"), controls.view, shown);
@@ -51,13 +52,13 @@ function choose(card) {
 function drawCloseUp(number, width, height) {
   const [picture, legend] = cards[number].querySelector(".close-up").children;
   const view = map.around(grid.findings[number], width ?? picture.clientWidth, height ?? picture.clientHeight);
-  if (view.width) map.draw(picture, legend, view, {layer: "findings", finding: number, why: shown.why && !width});
+  if (view.width) map.draw(picture, legend, view, {layer: "findings", finding: number, plain: printing});
 }
 
 function toggled(card, number) {
   if (card.open) {
     for (const other of cards) other.open = other === card;
-    Object.assign(shown, {finding: number, found: null, why: card.querySelector(".why")?.open});
+    Object.assign(shown, {finding: number, found: null});
     setLayer("findings");
     controls.show(map.around(grid.findings[number], ...size()));
     drawCloseUp(number);
@@ -108,11 +109,6 @@ input.addEventListener("input", event => {
 
 cards.forEach((card, number) => {
   card.addEventListener("toggle", () => toggled(card, number));
-  card.querySelector(".why")?.addEventListener("toggle", event => {
-    shown.why = event.target.open;
-    draw();
-    drawCloseUp(number);
-  });
   card.querySelector(".print").addEventListener("click", () => {
     document.body.classList.add("one-order");
     card.classList.add("ordered");
@@ -129,11 +125,10 @@ one("#zoom-out").addEventListener("click", () => controls.zoom(1 / 1.5));
 one("#zoom-all").addEventListener("click", () => controls.show(whole()));
 one("#print-all")?.addEventListener("click", () => print());
 
-let printing = false;
 addEventListener("beforeprint", () => {
   printing = true;
   map.draw(svg, one("#grid .legend"), map.fitted(map.placed, 700, 440), {layer: shown.layer});
-  for (const number of cards.keys()) drawCloseUp(number, 700, 270);
+  for (const number of cards.keys()) drawCloseUp(number, 700, 340);
 });
 addEventListener("afterprint", () => {
   printing = false;
@@ -144,10 +139,12 @@ addEventListener("afterprint", () => {
 function resized() {
   const [width, height] = size();
   if (printing || !width) return;
-  controls.show(shown.finding === undefined && !shown.found ? whole() : {...controls.view, width, height});
+  const {view} = controls, untouched = JSON.stringify(view) === JSON.stringify(map.fitted(map.placed, view.width, view.height));
+  controls.show(untouched ? whole() : {...view, width, height});
   if (shown.finding !== undefined) drawCloseUp(shown.finding);
 }
 
+setLayer(cards.length ? "findings" : "reroute");
 draw();
 addEventListener("resize", resized);
 const linked = cards.find(card => `#${card.id}` === location.hash);

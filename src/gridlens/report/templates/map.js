@@ -4,6 +4,7 @@
 const LEGEND = {
   line: "Line", dim: "Line", seen: "An error would show", unseen: "Blind spot", unchecked: "Not checked", open: "Open line",
   wrong: "As modelled", resistance: "Wrong resistance", right: "Where it belongs", other: "Could also end here",
+  "wrong opened": "Closed in the model, open in the field", "right closed": "Open in the model, closed in the field",
   suspect: "Could be this line instead", weighed: "What the network weighed", gained: "Lines that would gain",
 };
 const PIN = "M0,0L-7.5,-11A11,11 0 1 1 7.5,-11Z";
@@ -27,7 +28,7 @@ class GridMap {
   }
 
   /** The view that holds these buses, and at least `least` units around their middle. */
-  fitted(buses, width, height, least = 300, margin = 44) {
+  fitted(buses, width, height, least = 300, margin = 30) {
     const points = buses.map(bus => this.grid.buses[bus]).filter(point => point[1] !== null);
     if (!points.length) return this.fitted(this.placed, width, height);
     const [[left, right], [low, high]] = [1, 2].map(axis =>
@@ -40,7 +41,7 @@ class GridMap {
   around(finding, width, height) {
     const lines = [...finding.wrong, ...finding.closed, ...finding.otherLines];
     const buses = [...finding.buses, ...finding.otherEnds.flat(), ...lines.flatMap(line => this.ends(line))];
-    return this.fitted(buses, width, height, Math.min(width, height) * 1.2, Math.min(width, height) / 5);
+    return this.fitted(buses, width, height, 0.9 * Math.min(width, height), Math.min(width, height) / 6);
   }
 
   pixel(view, bus) {
@@ -53,7 +54,8 @@ class GridMap {
   route(view, ends) {
     const [a, b] = ends.map(bus => this.pixel(view, bus)).sort((one, other) => one[0] - other[0]);
     const visible = b[0] >= 0 && a[0] <= view.width && Math.max(a[1], b[1]) >= 0 && Math.min(a[1], b[1]) <= view.height;
-    return !visible ? [] : this.grid.schematic ? [a, [a[0], b[1]], b] : [a, b];
+    const branchesOff = this.grid.schematic && Math.abs((b[0] - a[0]) / view.scale - this.grid.branchStep) < 2;
+    return !visible ? [] : branchesOff ? [a, [a[0], b[1]], b] : [a, b];
   }
 
   /** The bus or else the line under a pixel, as {bus} or {line}. */
@@ -66,18 +68,22 @@ class GridMap {
     };
     const bus = nearest(this.placed, bus => fromPoint(this.pixel(view, bus)));
     if (bus !== undefined) return {bus};
-    const line = nearest([...this.grid.lines.keys()], line => {
+    const drawn = [...this.grid.lines.keys()].filter(line => !this.grid.schematic || this.grid.lines[line][3] !== "open");
+    const line = nearest(drawn, line => {
       const points = this.route(view, this.ends(line));
       return Math.min(...points.slice(1).map((point, before) => fromSegment(points[before], point)));
     });
     return line === undefined ? null : {line};
   }
 
-  /** `shown` has the `layer`, and may have a chosen `finding` or next `meter` by number, and what a search `found`. */
+  /**
+   * `shown` has the `layer`, and may have a chosen `finding` or next `meter` by number, and what a search `found`.
+   * A `plain` drawing leaves out the network's explanation.
+   */
   draw(svg, legend, view, shown) {
     const {grid} = this, {layer, found} = shown, sheet = new Sheet(this, view);
     const chosen = layer === "findings" ? grid.findings[shown.finding] : undefined;
-    if (chosen && shown.why) {
+    if (chosen && !shown.plain) {
       for (const [line, weight] of chosen.weighedLines) sheet.lines("weighed", [line], weight);
       for (const [bus, weight] of chosen.weighedBuses) sheet.stroke("weighed", sheet.dots([bus]), 1 + weight);
     }
@@ -98,9 +104,9 @@ class GridMap {
       if (shown.meter !== undefined) named.push(grid.nextMeters[shown.meter].bus);
     }
     if (found?.bus !== undefined) named.unshift(found.bus);
-    if (chosen && shown.why) named.push(...chosen.weighedBuses.map(([bus]) => bus));
-    sheet.labels(named, [...grid.busbars, ...(view.scale > 0.3 ? this.placed : [])]);
     sheet.footnote();
+    const weighed = chosen?.weighedBuses.map(([bus]) => bus) ?? [];
+    sheet.labels(named, [...grid.busbars, ...weighed, ...(view.scale > (shown.plain ? 0.25 : 0.45) ? this.placed : [])]);
     svg.setAttribute("viewBox", `0 0 ${view.width} ${view.height}`);
     svg.replaceChildren(...sheet.parts);
     legend.replaceChildren(...sheet.legend.values());
@@ -112,6 +118,8 @@ class GridMap {
       const visibility = state[layer === "reroute" ? 0 : 1];
       byStyle[typeof state === "string" ? state : layer === "findings" ? plain : visibility >= 0.5 ? "seen" : "unseen"].push(line);
     });
+    // In a schematic, the two ends of an open line can be far apart.
+    if (this.grid.schematic) sheet.stroke("open", sheet.stubs(byStyle.open.splice(0).map(line => this.ends(line))));
     for (const [style, lines] of Object.entries(byStyle)) sheet.lines(style, lines);
     sheet.stroke(layer === "findings" ? plain : "seen", sheet.routes(this.grid.couplers));
     if (sheet.view.scale > 0.12) sheet.stroke("buses", sheet.dots(this.placed));
@@ -122,9 +130,11 @@ class GridMap {
       sheet.lines("suspect", finding.otherLines);
       sheet.stroke("other", sheet.arcs(finding.otherEnds));
     }
-    sheet.lines(finding.kind === "wrong_impedance" ? "resistance" : "wrong", finding.wrong);
-    sheet.lines("right", finding.closed);
+    const first = sheet.parts.length, switched = inDetail && finding.kind === "switch_state";
+    sheet.lines(finding.kind === "wrong_impedance" ? "resistance" : switched ? "wrong opened" : "wrong", finding.wrong);
+    sheet.lines(switched ? "right closed" : "right", finding.closed);
     sheet.stroke("right", sheet.arcs(finding.right));
+    if (inDetail) sheet.parts.slice(first).forEach(path => sheet.keepClear(path));
   }
 }
 
@@ -148,6 +158,14 @@ class Sheet {
     return pairs.filter(ends => this.map.route(this.view, ends).length).map(ends => {
       const [[ax, ay], [bx, by]] = ends.map(bus => this.map.pixel(this.view, bus));
       return `M${ax},${ay}Q${(ax + bx) / 2 + (by - ay) / 4},${(ay + by) / 2 - (bx - ax) / 4} ${bx},${by}`;
+    }).join("");
+  }
+
+  stubs(pairs) {
+    return pairs.flatMap(ends => [ends, [ends[1], ends[0]]]).map(ends => {
+      const [[ax, ay], [bx, by]] = ends.map(bus => this.map.pixel(this.view, bus));
+      const share = Math.min(70 * this.view.scale / Math.hypot(bx - ax, by - ay), 0.5);
+      return this.inSight([ax, ay]) && share ? `M${ax},${ay}l${share * (bx - ax)},${share * (by - ay)}` : "";
     }).join("");
   }
 
@@ -194,6 +212,13 @@ class Sheet {
     this.taken.push(box(turn));
   }
 
+  keepClear(path) {
+    for (let step = 0; step <= 40; step++) {
+      const {x, y} = path.getPointAtLength(path.getTotalLength() * step / 40);
+      this.taken.push([x - 1, y - 1, 2, 2]);
+    }
+  }
+
   free([x, y, width, height]) {
     return !this.taken.some(([left, top, wide, high]) => x < left + wide && left < x + width && y < top + high && top < y + height);
   }
@@ -208,8 +233,8 @@ class Sheet {
       const width = name.length * (must ? 9 : 7), height = must ? 15 : 13, gap = this.map.grid.busbars.includes(bus) ? 9 : 6;
       const corners = [[gap, 3], [gap, -3 - height], [-gap - width, 3], [-gap - width, -3 - height]];
       const boxes = corners.map(([dx, dy]) => [x + dx, y + dy, width, height]);
-      const inside = boxes.filter(([left]) => left >= 0 && left + width <= this.view.width);
-      const box = (must ? inside : inside.slice(0, 2)).find(box => this.free(box)) ?? (must && (inside[0] ?? boxes[0]));
+      const inside = boxes.filter(([left, top]) => this.inSight([left, top]) && this.inSight([left + width, top + height]));
+      const box = inside.slice(0, must ? 4 : 2).find(box => this.free(box)) ?? (must && (inside[0] ?? boxes[0]));
       if (!box) continue;
       const place = box[0] < x ? {x: box[0] + width, "text-anchor": "end"} : {x: box[0]};
       this.parts.push(svgElement("text", {class: must ? "label named" : "label", ...place, y: box[1] + height - 3}, name));
@@ -219,6 +244,7 @@ class Sheet {
 
   footnote() {
     const {schematic, metresPerUnit} = this.map.grid, y = this.view.height - 10;
+    this.taken.push([0, y - 14, schematic ? 280 : 230, 24], [this.view.width - 46, 0, 46, 116]);
     if (schematic) this.parts.push(svgElement("text", {class: "label", x: 10, y}, "Schematic: the model has too few coordinates"));
     if (!metresPerUnit) return;
     const most = 100 / this.view.scale * metresPerUnit, power = 10 ** Math.floor(Math.log10(most));
