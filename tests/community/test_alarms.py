@@ -43,7 +43,27 @@ def test_a_fault_is_named_and_sized_and_no_neighbour_accused(how, level, part, s
 def test_the_energy_of_a_pv_fault_is_what_the_healthy_twin_made_more():
     healthy, faulty = live(), live(sudden("A", "pv", 0.3))
     lost_kwh = (healthy["A_pv_kw"] - faulty["A_pv_kw"]).sum()
-    assert model().monitor(faulty).alarms[0].energy_kwh == pytest.approx(lost_kwh, rel=0.15)
+    alarm = (monitor := model().monitor(faulty)).alarms[0]
+    assert alarm.energy_kwh == alarm.to_dict()["energy_lost_kwh"] == pytest.approx(lost_kwh, rel=0.15)
+    judged = monitor.behaviour(alarm).dropna()
+    twin_kw = healthy.set_index("time")["A_pv_kw"][judged.index]
+    assert judged["expected_kw"].sum() == pytest.approx(twin_kw.sum(), rel=0.05)
+
+
+@pytest.mark.parametrize(("how", "level"), [("capacity", 0.6), ("rate", 0.9), ("flow", 0.5)])
+def test_a_battery_is_expected_to_do_what_its_healthy_twin_did(how, level):
+    metered, fault = replace(COMMUNITY, logs_battery=True), sudden("B", how, level)
+    healthy, faulty = (metered.telemetry(START, 30, faults=faults).set_index("time") for faults in ([], [fault]))
+    lost_kwh = (faulty["B_battery_kw"].clip(upper=0) - healthy["B_battery_kw"].clip(upper=0)).sum()
+    (alarm,) = (monitor := model().monitor(live(fault))).alarms
+    assert alarm.energy_lost_kwh == pytest.approx(lost_kwh, rel=0.15)
+    off_pct = monitor.behaviour(alarm)[ONSET:].sub(healthy["B_soc_pct"], axis=0).abs().mean()
+    assert off_pct["expected_soc_pct"] < 0.6 * off_pct["observed_soc_pct"]
+
+
+def test_a_wrong_reading_loses_no_energy():
+    (alarm,) = model().monitor(live(sudden("B", "meter", 0.2), days=12)).alarms
+    assert alarm.energy_kwh > alarm.energy_lost_kwh == 0
 
 
 def test_using_more_is_a_change_and_no_fault():

@@ -62,6 +62,14 @@ class Monitor:
         """All so far, open and cleared, in the order in which they were raised."""
         return self._watch.alarms()
 
+    def behaviour(self, alarm: Alarm) -> pd.DataFrame | None:
+        """What the part should have done and what it did, by step, from two weeks before the onset; None for `no_data`.
+
+        The columns are `expected_kw` and `observed_kw`, NaN where the check cannot judge. For a battery that follows
+        its home's surplus they are its power (charging positive), with `expected_soc_pct` and `observed_soc_pct`.
+        """
+        return self._watch.behaviour(alarm)
+
     @property
     def checks(self) -> list[Coverage]:
         """What each check could see, or why it could not."""

@@ -16,7 +16,7 @@ from gridlens.community.alarms.rows import Rows
 class Alarm:
     """What was raised at `time`, from the rows up to then. `system` is None for the community's own sensors.
 
-    `size` (relative, negative for a loss), `energy_kwh` and `summary` follow the alarm for as long as it lasts.
+    `size` (relative, negative for a loss), the energies and `summary` follow the alarm for as long as it lasts.
     `evidence` holds daily means of what was expected and observed, from two weeks before the onset.
     """
 
@@ -31,6 +31,7 @@ class Alarm:
     size: float | None = None
     energy_kwh: float | None = None
     evidence: dict[str, Any] = field(default_factory=dict, repr=False)
+    energy_lost_kwh: float | None = None
 
     @property
     def id(self) -> str:

@@ -36,6 +36,11 @@ class Gauge(Stored):
             raise StandDown("the state of charge does not follow the battery's power in the history")
         return cls(weights=tuple(weights))
 
+    @property
+    def points_per_kw(self) -> tuple[float, float]:
+        """In one step, while charging and while discharging."""
+        return sum(self.weights[:2]), sum(self.weights[2:4])
+
     def rise_pct(self, rows: Rows, system: str) -> Floats:
         return (self._inputs(rows, system) * self.weights).sum(axis=1)
 

@@ -52,8 +52,8 @@ class Dispatch(Mechanism):
 
     def evidence(self, rows: Rows) -> Evidence:
         demand, flow = self._judged(rows)
-        expected = self._flow_kw(demand)
-        changed = [*(self._flow_kw(demand, share) for share in _LIMITS), *(share * expected for share in _FLOWS)]
+        expected = self.flow_kw(demand)
+        changed = [*(self.flow_kw(demand, share) for share in _LIMITS), *(share * expected for share in _FLOWS)]
         scatter = np.where(demand[:, 0] > 0, *(side.scatter if side else 0 for side in (self.charge, self.discharge)))
         rounding_kw = np.where(demand[:, 0] > 0, 0.4 / sum(self.gauge.weights[:2]), 0) if self.by_gauge else 0
         magnitude = np.hypot(expected * np.maximum(scatter, self.min_noise), rounding_kw) / self.min_noise
@@ -62,7 +62,7 @@ class Dispatch(Mechanism):
 
     def compare(self, rows: Rows, suspect: str | None) -> tuple[Floats, Floats]:
         demand, flow = self._judged(rows)
-        expected = self._flow_kw(demand)
+        expected = self.flow_kw(demand)
         observed = np.minimum(np.sign(demand[:, 0]) * flow, expected)
         taxing = expected >= 0.9 * np.fmax.reduce(trailing(observed, 2 * rows.per_day), axis=1)
         return np.where(taxing, expected, np.nan), np.where(taxing, observed, np.nan)
@@ -92,7 +92,7 @@ class Dispatch(Mechanism):
         """Most of the scatter, because it is skewed: demand that varies within a row only ever lowers the flow."""
         return np.full(len(rows), 0.7 * self.min_noise)
 
-    def _flow_kw(self, demand_kw: Floats, limit_share: float = 1.0) -> Floats:
+    def flow_kw(self, demand_kw: Floats, limit_share: float = 1.0) -> Floats:
         charge, discharge = (
             response.flow_kw(side * demand_kw, limit_share) if response else np.nan
             for side, response in ((1, self.charge), (-1, self.discharge))

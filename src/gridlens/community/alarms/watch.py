@@ -8,6 +8,7 @@ import pandas as pd
 
 from gridlens.community.alarms.alarm import Alarm, measure
 from gridlens.community.alarms.balance import Balance, HomeBalance
+from gridlens.community.alarms.behaviour import behaviour, energy_lost_kwh
 from gridlens.community.alarms.check import Check
 from gridlens.community.alarms.episode import Episode, Subject
 from gridlens.community.alarms.mechanism import PART_OF
@@ -59,6 +60,17 @@ class Watch:
 
     def alarms(self) -> list[Alarm]:
         return [self._alarm(episode) for episode in self._episodes]
+
+    def behaviour(self, alarm: Alarm) -> pd.DataFrame | None:
+        """From two weeks before the alarm's onset to its end. None for missing data, and for another watch's alarm."""
+        subject = alarm.kind, alarm.system, alarm.component, None
+        episode = next((e for e in self._episodes if (e.subject, e.time) == (subject, alarm.time)), None)
+        if episode is None or alarm.kind == "no_data":
+            return None
+        index, suspects = next(iter(episode.witnesses.items()))
+        rows, context = self._rows(episode.onset - _EVIDENCE_BEFORE // self._step, self._dropped + len(self.table))
+        table = behaviour(self._checks[index].mechanism, next(iter(suspects), None), self._checks, rows)
+        return table.iloc[context:].loc[: alarm.cleared]
 
     def forget_old_alarms(self) -> None:
         """Those that were cleared before the rows that are kept."""
@@ -183,6 +195,7 @@ class Watch:
         during = slice(max(episode.onset - first, 0), max(self._tally.last_sign(index) + 1 - first, 0))
         column = suspects[0] if suspects else None
         details = measure(self._checks[index].mechanism, column, rows, during)
+        details["energy_lost_kwh"] = energy_lost_kwh(self._checks[index].mechanism, self._checks, rows, during)
         if suspects[1:]:
             details["summary"] += f" (or else {' or '.join(suspects[1:])} is off, which the rows could not rule out)"
         return Alarm(episode.time, kind, system, part, onset, cleared, column=column, **details)
