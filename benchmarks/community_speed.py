@@ -22,7 +22,7 @@ import pandas as pd
 
 import gridlens
 
-SIZES = {"3 homes, 60 days": (3, 60), "30 homes, 60 days": (30, 60), "3 homes, 600 days": (3, 600)}
+SIZES = {"3 homes, 30 days": (3, 30), "30 homes, 30 days": (30, 30), "3 homes, 300 days": (3, 300)}
 FIT = "community fit history.parquet --config community.toml --out model"
 MONITOR = "community monitor model live.parquet --out out"
 OTHERS = [

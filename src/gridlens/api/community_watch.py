@@ -16,7 +16,7 @@ from gridlens.api.community import CommunityModel, load_community
 from gridlens.api.community_monitor import Monitor
 from gridlens.community.live.session import Session, open_checkpoint
 from gridlens.community.telemetry import duration
-from gridlens.errors import GridlensError, InputError, Problem
+from gridlens.errors import InputError, Problem
 from gridlens.io.live import outlets
 from gridlens.io.live.feed import Feed, log
 from gridlens.io.live.file import FileFeed, FileState
@@ -75,7 +75,7 @@ def watch_community(
         day_first = config.dayfirst if dayfirst is None else dayfirst
         spelling = {"time": config.time, "timezone": config.timezone, "decimal": config.decimal}
         speller = Speller(config.columns, shown, session.aside, day_first=day_first, **spelling)  # type: ignore[arg-type]
-        outbox = _Outbox(checkpoint.unsent, checkpoint.sent, _outlet(to, broker, ca_file))
+        outbox = outlets.Outbox(checkpoint.unsent, checkpoint.sent, _outlet(to, broker, ca_file))
         feed: Feed
         if broker:
             with checkpoint.transaction():  # The session's name must be safe before the broker keeps anything for it.
@@ -97,34 +97,6 @@ def watch_community(
             outbox.deliver(last_call=done)
     notes = [f"Set aside as {reason}: {count:,}." for reason, count in session.aside.items()]
     return Monitor(guard, model.structure, session.stepper(), session.watch, (*model.inputs, *inputs, state), notes)
-
-
-class _Outbox:
-    """An event leaves the checkpoint after it has arrived, so a crash can repeat it but not lose it."""
-
-    _RETRY_S = 5.0
-
-    def __init__(
-        self, unsent: Callable[[], list[tuple[int, str]]], sent: Callable[[int], None], outlet: outlets.Outlet
-    ) -> None:
-        self._unsent, self._sent, self._outlet = unsent, sent, outlet
-        self._failed_at: float | None = None
-
-    def deliver(self, *, last_call: bool) -> None:
-        if self._failed_at and time.monotonic() < self._failed_at + self._RETRY_S and not last_call:
-            return
-        try:
-            while events := self._unsent():
-                for number, line in events:
-                    self._outlet(line)
-                    self._sent(number)
-            self._failed_at = None
-        except GridlensError as error:
-            if last_call:
-                raise GridlensError(f"{error} The alarms are kept for the next run.") from error
-            if not self._failed_at:
-                log.warning("%s The alarms are kept, and will be sent again.", error)
-            self._failed_at = time.monotonic()
 
 
 def _outlet(to: Destination, source: Broker | None, ca_file: PathArg | None) -> outlets.Outlet:

@@ -10,7 +10,6 @@ from threading import Event
 
 import numpy as np
 import paho.mqtt.client as paho
-import pandas as pd
 import pytest
 from community.homes import START, model, named
 from community.live.feeds import HOUR, command, events_of, rows, sent_to, told, until, watch_once
@@ -18,10 +17,7 @@ from programs import program
 
 import gridlens
 from gridlens.io.live import mqtt
-from gridlens.io.live.feed import MAX_MESSAGE_BYTES, NS, SetAside
-from gridlens.io.live.held import Held, Sampler
-from gridlens.io.live.spelling import Shown, Speller
-from gridlens.io.live.topics import Decoder, read_topics
+from gridlens.io.live.feed import MAX_MESSAGE_BYTES
 
 
 class Mosquitto:
@@ -211,35 +207,3 @@ def test_tls_is_verified_and_the_login_comes_from_the_environment(broker, tmp_pa
     assert named(watch_once(url, tmp_path, ca_file=right)) == [("fault", "A", "meter")]
     gc.collect()
     assert b"sesame" not in (tmp_path / "state").read_bytes()
-
-
-@pytest.mark.parametrize(
-    ("topic", "payload", "expected"),
-    [
-        ("site/A", '{"pv_kw": 1.5, "soc_pct": "80", "rssi": -60}', {"A_pv_kw": 1.5, "A_soc_pct": 80}),
-        ("site", '{"A": {"pv_kw": 1.5, "soc_pct": true}}', {"A_pv_kw": 1.5}),
-        ("site/A/pv_kw", "1500 W", {"A_pv_kw": 1.5}),
-        ("site/A/pv_kw", "unavailable", {"A_pv_kw": np.nan}),
-        ("site/A/pv_kw", "1e300", {}),
-        ("site/A/pv_kw/last_updated", "5", {}),
-        ("tele/7/SENSOR", '{"ENERGY": {"Power": 250}}', {"A_load_kw": 0.25}),
-        ("site/A/load_kw", "3", {}),
-    ],
-)
-def test_payloads_find_their_columns(topic, payload, expected):
-    spelling = {"time": "time", "timezone": None, "day_first": None, "decimal": None}
-    speller = Speller(["A_pv_kw", "A_load_kw", "A_soc_pct"], Shown(), SetAside(), **spelling)
-    topics = read_topics({"A_load_kw": {"topic": "tele/7/SENSOR", "key": "ENERGY.Power", "scale": 0.001}}, speller)
-    assert Decoder(speller, topics).decode(topic, payload.encode()) == pytest.approx(expected, nan_ok=True)
-
-
-def test_a_value_holds_only_while_its_home_is_heard():
-    minute, start = 60 * NS, START.value
-    sampler, found = Sampler(Held(), {"a_soc": "A", "a_load": "A", "b_soc": "B", "c_soc": "C"}, 5 * minute), []
-    sampler.take(start, {"c_soc": 50.0}, retained=True)
-    sampler.take(start, {"a_soc": 100.0, "b_soc": 80.0})
-    for passed in range(61):
-        found += sampler.take(start + passed * minute, {"a_load": float(passed)})
-    table = pd.DataFrame([row.values for row in found])
-    assert table.count().to_dict() == {"a_soc": 12, "a_load": 12, "b_soc": 3}
-    assert table["a_load"].tolist() == list(range(2, 60, 5))

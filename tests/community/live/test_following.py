@@ -121,7 +121,7 @@ SMALL = pd.DataFrame({"time": AUTUMN, "Küche_kw": np.arange(20) + 0.125, "soc":
 LOCAL = SMALL.assign(time=AUTUMN.tz_convert("Europe/Berlin").tz_localize(None))
 FEBRUARY = SMALL.assign(time=pd.date_range("2025-01-31 20:00", periods=20, freq="h"))
 SPELLINGS = {
-    "title and units": b"Export of site 7\r\n\r\nTime,K\xfcche [kW],SOC\r\n,kW,%\r\n2025-01-01T00:00Z,1.5 kW,7 %\r\n",
+    "title and units": b"Site 7\r\nTime,12:00\r\nTime,K\xfcche [kW],SOC\r\n,kW,%\r\n2025-01-01T00:00Z,1.5 kW,7 %\r\n",
     "german": LOCAL.to_csv(index=False, sep=";", decimal=",", date_format="%d.%m.%Y %H:%M").encode("utf-8-sig"),
     "hourly local": LOCAL[::2].to_csv(index=False).encode(),
     "utf-16": SMALL.to_csv(index=False, sep="\t", lineterminator="\r\n", na_rep="n/a").encode("utf-16"),
@@ -185,7 +185,7 @@ def test_a_home_that_turns_to_watts_goes_silent_and_accuses_nothing(tmp_path):
     [
         (lambda table: table.drop(columns="B_soc_pct").to_csv(), "not exactly one column 'B_soc_pct'"),
         (lambda table: table.to_csv(date_format="%m/%d/%Y %H:%M"), "may come first.*--dayfirst"),
-        (lambda table: table.to_csv(header=False), "no line names the column of times"),
+        (lambda table: table.to_csv(header=False), "line 3: no header above it names 'time'"),
         (lambda table: table.assign(A_load_kw=1000 * table["A_load_kw"]).to_csv(), "looks like watts"),
     ],
 )

@@ -64,7 +64,7 @@ class Intake:
     def offer(self, row: Row, now_ns: int) -> None:
         state = self.state
         horizon_ns = (state.newest_ns or 0) + _LONGEST_JUMP_NS if state.closed_ns else row.time_ns
-        if row.time_ns < max(state.closed_ns, (state.newest_ns or 0) - self._wait_ns - _DAY_NS):
+        if row.time_ns < max(state.closed_ns, (state.newest_ns or 0) - self._wait_ns - _DAY_NS, 1):
             self._aside.add("late or repeated", _named(row.time_ns))
         elif row.time_ns > min(now_ns + _DAY_NS, horizon_ns):
             self._aside.add("from the future", _named(row.time_ns))

@@ -11,8 +11,7 @@ from gridlens.io.cells import CellError, header_key
 from gridlens.io.live.feed import POLL_S, Row
 from gridlens.io.live.spelling import Speller, UnknownOrder, flat_json, known
 from gridlens.io.live.tail import Place, Tail
-from gridlens.io.sheets.sheet import HEADER_WITHIN_ROWS
-from gridlens.io.wording import listing, quoted
+from gridlens.io.wording import listing
 
 _SEPARATORS = ",;\t|"
 _NOT_TEXT = (".parquet", ".pq", ".xlsx", ".xlsm", ".xls", ".gz", ".zip")
@@ -54,9 +53,6 @@ class FileFeed:
         self.state.has_rows |= bool(rows)
         if not self.state.has_rows and len(self._refused) >= _FIRST_LINES:
             raise InputError(self._refused[-1])
-        if not (self.state.has_rows or self.state.header) and self.state.place.line > HEADER_WITHIN_ROWS:
-            message = f"no line names the column of times, {quoted(self._speller.time_key)}"
-            raise InputError(Problem(str(self._path), message, "Begin the file with the history's header"))
         return rows
 
     def acknowledge(self) -> None:
@@ -70,8 +66,13 @@ class FileFeed:
         try:
             if line.lstrip().startswith("{"):
                 return flat_json(line)
-            if self._is_header(where, line) or not (self.state.header and line.strip(f'{_SEPARATORS} "\x1a')):
+            if self._is_header(where, line) or not (content := line.strip(f'{_SEPARATORS} "\x1a')):
                 return None
+            if not self.state.header:
+                if not content[0].isdigit():
+                    return None
+                columns = listing([self._speller.time_key, *self._speller.column_of.values()], 3)
+                raise CellError(0, f"no header above it names {columns}", "Begin the file with the history's header")
             if len(cells := _split(line, self.state.separator)) != len(self.state.header):
                 message = f"the header has {len(self.state.header)} cells, but this row has {len(cells)}"
                 raise CellError(0, message, "Complete or remove the row")
@@ -85,7 +86,7 @@ class FileFeed:
             return False
         for separator in _SEPARATORS:
             keys = [header_key(cell) for cell in _split(line, separator)]
-            if len(keys) > 1 and self._speller.time_key in keys:
+            if self._speller.time_key in keys and not {*self._speller.column_of, "register"}.isdisjoint(keys):
                 self._vet(keys, where)
                 self.state.header, self.state.separator = keys, separator
                 return True
@@ -121,10 +122,11 @@ class FileFeed:
             return None
 
     def _refuse(self, where: str, error: CellError) -> None:
-        self._refused = [*self._refused[-_FIRST_LINES:], Problem(where, error.message, error.remedy)]
+        problem = Problem(where, error.message, error.remedy)
         if isinstance(error, UnknownOrder):
-            raise InputError(self._refused[-1])
-        self._speller.aside.add("malformed", self._refused[-1])
+            raise InputError(problem)
+        self._refused += [problem] if len(self._refused) < _FIRST_LINES else []
+        self._speller.aside.add("malformed", problem)
 
 
 def _split(line: str, separator: str) -> list[str]:

@@ -1,14 +1,43 @@
 """Where alarms go. An outlet returns only once a line is safe there, and raises a `GridlensError` if it is not."""
 
 import os
+import time
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
-from gridlens.errors import InputError, Problem
+from gridlens.errors import GridlensError, InputError, Problem
+from gridlens.io.live.feed import log
 from gridlens.io.live.mqtt import Broker, Connection
 
-Outlet = Callable[[str], None]
+Outlet = Callable[[str], object]
+_RETRY_S = 5.0
+
+
+class Outbox:
+    """An event leaves the checkpoint after it has arrived, so a crash can repeat it but not lose it."""
+
+    def __init__(
+        self, unsent: Callable[[], list[tuple[int, str]]], sent: Callable[[int], None], outlet: Outlet
+    ) -> None:
+        self._unsent, self._sent, self._outlet = unsent, sent, outlet
+        self._failed_at: float | None = None
+
+    def deliver(self, *, last_call: bool) -> None:
+        if self._failed_at and time.monotonic() < self._failed_at + _RETRY_S and not last_call:
+            return
+        try:
+            while events := self._unsent():
+                for number, line in events:
+                    self._outlet(line)
+                    self._sent(number)
+            self._failed_at = None
+        except GridlensError as error:
+            if last_call:
+                raise GridlensError(f"{error} The alarms are kept for the next run.") from error
+            if not self._failed_at:
+                log.warning("%s The alarms are kept, and will be sent again.", error)
+            self._failed_at = time.monotonic()
 
 
 def to_stdout(line: str) -> None:

@@ -25,9 +25,10 @@ _LARGEST = 1e9
 _NO_STATE = ("unavailable", "unknown")  # Home Assistant's words for an empty cell
 _SET_BACK_NS = 25 * 60 * NS
 _MAX_DEPTH = 8
+_LONGEST_KEY = 200
 _EITHER_ORDER = re.compile(r"\s*(\d\d?)[/-](\d\d?)[/-]")
 
-cached_key = lru_cache(maxsize=2**13)(header_key)
+_cached_key = lru_cache(maxsize=2**13)(header_key)
 
 
 class UnknownOrder(CellError):
@@ -77,7 +78,8 @@ class Speller:
 
     def row(self, time: Any, values: dict[str, float]) -> Row:
         """Raises a `CellError` if `time` is none."""
-        if not isinstance(time, str | int | float) or len(text := str(time).strip()) > 60 or not text.isprintable():
+        text = f"{time:f}" if isinstance(time, float) else str("" if time is None else time).strip()
+        if len(text) > 60 or not text.isprintable():
             raise CellError(0, f"{quoted(time)} is not a time", "Write times like 2025-01-31 14:15+01:00")
         self.look_ahead([text], [])
         if (date := _EITHER_ORDER.match(text)) and self._shown.day_first is None and not self._shown.unambiguous:
@@ -126,10 +128,10 @@ def flat_json(text: str) -> dict[str, Any]:
             raise RecursionError
         if isinstance(value, dict | list):
             for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-                yield from leaves(item, (*path, str(key)))
+                if len(str(key)) <= _LONGEST_KEY:
+                    yield from leaves(item, (*path, str(key)))
         else:
-            name = "_".join(path)
-            yield (cached_key if len(name) < 200 else header_key)(name), value
+            yield _cached_key("_".join(path)), value
 
     try:
         return dict(leaves(json.loads(text, parse_int=float), ()))

@@ -54,9 +54,14 @@ class Tail:
         if self._holds_place(self._path) and self.place.inode in (None, self._path.stat().st_ino):
             return self._path
         beside = self._path.parent.glob(f"{glob.escape(self._path.stem)}*")
-        candidates = [(path.stat().st_ino == self.place.inode, path) for path in beside if self._holds_place(path)]
-        # A header alone does not tell a copy of this file from another file.
-        fitting = [(same, path == self._path, path) for same, path in candidates if same or self.place.line > 1]
+        fitting = []
+        for path in beside:
+            with suppress(OSError):
+                same = path.stat().st_ino == self.place.inode
+                is_named_as_a_copy = path == self._path or re.search(r"\d", path.name.removeprefix(self._path.stem))
+                # A header alone does not tell a copy of this file from another file.
+                if (same or (is_named_as_a_copy and self.place.line > 1)) and self._holds_place(path):
+                    fitting.append((same, path == self._path, path))
         return max(fitting)[-1] if fitting else None
 
     def _holds_place(self, path: Path) -> bool:

@@ -21,6 +21,7 @@ from gridlens.io.wording import listing, quoted
 
 TopicsArg = PathArg | Mapping[str, Any] | None
 _MAX_LEVELS = 8
+_LONGEST_TOPIC = 500
 
 
 class Topic(BaseModel):
@@ -86,7 +87,9 @@ class Decoder:
         """A column's name may be spread over the topic's last levels and the key: site/A {"pv_kw": 1} is A_pv_kw."""
         if topic in self._keys:
             return [(column, cells[key]) for column, key in self._keys[topic] if key in cells]
-        levels = [header_key(level) for level in topic.removesuffix("/state").split("/")[-_MAX_LEVELS:]]
+        levels = [
+            header_key(level) for level in topic[-_LONGEST_TOPIC:].removesuffix("/state").split("/")[-_MAX_LEVELS:]
+        ]
         prefixes = ["_".join([*levels[start:], ""]) for start in range(len(levels) + 1)]
         column_of, own = self._speller.column_of, []
         for key, cell in cells.items():
