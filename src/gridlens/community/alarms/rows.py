@@ -129,7 +129,7 @@ class Rows:
         for home in self.config.systems.values():
             if home.load and len(columns := home.channels.values()) > 2:
                 same = [np.abs(self.raw(column) - lag(self.raw(column))) < 1e-9 for column in columns]
-                found |= dict.fromkeys(columns, np.all(same, axis=0))
+                found |= {column: np.all(same, axis=0) for column in columns}
         return found
 
     @cached_property

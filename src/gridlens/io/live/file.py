@@ -48,7 +48,8 @@ class FileFeed:
         self.state.place = self._tail.place
         self.caught_up = self.drained = self._tail.caught_up
         records = [(where, cells) for where, line in lines if (cells := self._cells(where, line))]
-        self._look_ahead([cells for _, cells in records])
+        if records:
+            self._look_ahead([cells for _, cells in records])
         rows = [row for where, cells in records if (row := self._row(where, cells))]
         self.state.has_rows |= bool(rows)
         if not self.state.has_rows and len(self._refused) >= _FIRST_LINES:

@@ -7,7 +7,8 @@ A single row may not, so what earlier rows have shown is remembered.
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import UTC
+from contextlib import suppress
+from datetime import UTC, datetime, tzinfo
 from functools import lru_cache
 from math import isfinite, nan
 from typing import Any
@@ -63,30 +64,31 @@ class Speller:
         self.time_key, self.aside = header_key(time), aside
         self._zone = UTC if timezone is None else parse_zone(timezone)
         self._shown = shown
+        self._parsed: dict[str, datetime | None] = {}
         shown.decimal = decimal or shown.decimal
         shown.day_first = shown.day_first if day_first is None else day_first
 
     def look_ahead(self, times: Sequence[str], numbers: list[str]) -> None:
-        """Learn from cells that are about to be read."""
+        """Learn from cells that are about to be read. Their times are parsed together, unless one of them is bad."""
         if self._shown.decimal is None and len(marks := decimal_marks(numbers)) == 1:
             self._shown.decimal = marks.pop()
-        for cell in times if self._shown.day_first is None else ():
-            one, other = map(int, date.groups()) if (date := _EITHER_ORDER.match(cell)) else (0, 0)
-            if min(one, other) <= 12 < max(one, other):
-                self._shown.day_first = one > 12
-                return
+        self._learn_order(times)
+        with suppress(CellError):
+            self._parsed = _walls([cell for cell in times if _is_short_text(cell)], self._shown.day_first, self._zone)
 
     def row(self, time: Any, values: dict[str, float]) -> Row:
         """Raises a `CellError` if `time` is none."""
         text = f"{time:f}" if isinstance(time, float) else str("" if time is None else time).strip()
-        if len(text) > 60 or not text.isprintable():
+        if not _is_short_text(text):
             raise CellError(0, f"{quoted(time)} is not a time", "Write times like 2025-01-31 14:15+01:00")
-        self.look_ahead([text], [])
+        self._learn_order([text])
         if (date := _EITHER_ORDER.match(text)) and self._shown.day_first is None and not self._shown.unambiguous:
             raise UnknownOrder(
                 0, f"in {quoted(text)} the day or the month may come first", "Give --dayfirst or --no-dayfirst"
             )
-        first, second = _instants(text, self._shown.day_first, self._zone)
+        walls = self._parsed if text in self._parsed else _walls([text], self._shown.day_first, self._zone)
+        self._parsed = self._parsed if len(self._parsed) > 1 else walls  # The next message is often for the same time.
+        first, second = _instants(walls[text])
         self._shown.unambiguous |= not date
         last = self._shown.last
         differs = last.time_ns == first and any(last.values.get(c, v) != v for c, v in values.items())
@@ -110,6 +112,13 @@ class Speller:
 
     def decimal_or(self, usual: str | None) -> str | None:
         return self._shown.decimal or usual
+
+    def _learn_order(self, times: Sequence[str]) -> None:
+        for cell in times if self._shown.day_first is None else ():
+            one, other = map(int, date.groups()) if (date := _EITHER_ORDER.match(cell)) else (0, 0)
+            if min(one, other) <= 12 < max(one, other):
+                self._shown.day_first = one > 12
+                return
 
 
 def known(values: Mapping[str, float]) -> dict[str, float]:
@@ -141,6 +150,10 @@ def flat_json(text: str) -> dict[str, Any]:
         raise CellError(0, f"it is nested more than {_MAX_DEPTH} deep", "Send a flatter object") from None
 
 
+def _is_short_text(cell: str) -> bool:
+    return len(cell) <= 60 and cell.isprintable()
+
+
 def _number(cell: Any, column: str, decimal: str | None) -> float:
     if cell is None or isinstance(cell, float):
         return nan if cell is None else cell
@@ -157,14 +170,18 @@ def _number(cell: Any, column: str, decimal: str | None) -> float:
         return nan if converted is None else float(converted[0])
 
 
-@lru_cache(maxsize=8)
-def _instants(cell: str, day_first: bool | None, zone: Any) -> tuple[int, int]:
+def _walls(cells: list[str], day_first: bool | None, zone: tzinfo) -> dict[str, datetime | None]:
+    stamps = parse_stamps(cells, day_first)
+    found = zip(cells, stamps.value[stamps.code].tolist(), stamps.local[stamps.code], strict=True)
+    return {cell: wall and wall.replace(tzinfo=zone if local else UTC) for cell, wall, local in found}
+
+
+def _instants(wall: datetime | None) -> tuple[int, int]:
     """The two instants that a time can mean, which differ only in autumn's repeated hour."""
-    stamps = parse_stamps([cell], day_first)
-    if (wall := stamps.value[stamps.code[0]].item()) is None:
+    if wall is None:
         raise CellError(0, "it has no time", "Fill in the column of times")
-    own = zone if stamps.local[stamps.code[0]] else UTC
-    first, second = (round(wall.replace(tzinfo=own, fold=fold).timestamp() * 1e6) * 1000 for fold in (0, 1))
+    first, second = (round(wall.replace(fold=fold).timestamp() * 1e6) * 1000 for fold in (0, 1))
     if first > second:
-        raise CellError(0, f"{wall} does not exist in {zone}, whose clocks skip it", "Give times with an offset")
+        message = f"{wall:%Y-%m-%d %H:%M} does not exist in {wall.tzinfo}, whose clocks skip it"
+        raise CellError(0, message, "Give times with an offset")
     return first, second
