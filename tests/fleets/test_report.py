@@ -16,6 +16,7 @@ HOSTILE = "=1+1 <img src=x onerror=alert(1)> <script> #?%"
 def area(name, *probabilities, not_checked=()):
     findings = [
         {"id": "0", "kind": "misconnected_line", "element": "L17", "probability": probability, "evidence_sd": 5.0}
+        | {"voltage_error_volt": -2.4, "hidden_violations": "overload L3" * (probability > 0.98)}
         | {"summary": f"Line L17 is modelled at B17 but hangs on B22 in {name}."}
         for probability in probabilities
     ]
@@ -23,9 +24,9 @@ def area(name, *probabilities, not_checked=()):
     return {"name": name, "status": "done", "problems": [], "kind": "area", "findings": findings, "alarms": []} | seen
 
 
-def community(name, kind, energy_kwh, cleared=None):
+def community(name, kind, energy_lost_kwh, cleared=None):
     alarm = {"kind": kind, "system": "B", "component": "pv", "time": "2025-06-01T12:00:00+00:00", "cleared": cleared}
-    alarms = [alarm | {"energy_kwh": energy_kwh, "summary": "yields 70 % of what is expected"}]
+    alarms = [alarm | {"energy_lost_kwh": energy_lost_kwh, "summary": "yields 70 % of what is expected"}]
     return area(name) | {"kind": "community", "alarms": alarms, "checks": 12, "checks_watching": 11}
 
 

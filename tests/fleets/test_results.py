@@ -56,6 +56,7 @@ def test_each_member_gets_the_files_that_it_would_get_alone(members, run, out, t
     planted = json.loads((north / "truth.json").read_text())["errors"][0]["line"]
     assert pd.read_csv(out / "ranked-findings.csv").loc[0, ["member", "element"]].tolist() == ["north", planted]
     assert [(row["member"], row["system"], row["component"]) for row in run.result.alarms] == [("homes", "C", "pv")]
+    assert f'id="finding-{run.result.findings[0]["id"]}"' in (out / "north/report.html").read_text()
     assert json.loads((out / "fleet.json").read_text()) == run.result.to_dict()
 
 

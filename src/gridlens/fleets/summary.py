@@ -2,8 +2,19 @@
 
 from typing import Any
 
-FINDING_KEYS = ("id", "kind", "element", "probability", "evidence_sd", "summary")
-ALARM_KEYS = ("kind", "system", "component", "time", "cleared", "energy_kwh", "summary")
+from gridlens.report.check_files import finding_rows
+
+FINDING_KEYS = (
+    "id",
+    "kind",
+    "element",
+    "probability",
+    "evidence_sd",
+    "voltage_error_volt",
+    "hidden_violations",
+    "summary",
+)
+ALARM_KEYS = ("kind", "system", "component", "time", "cleared", "energy_lost_kwh", "summary")
 
 _URGENCY = ("fault", "no_data", "change")
 
@@ -17,7 +28,7 @@ def of_area(document: dict[str, Any]) -> dict[str, Any]:
     ]
     return {
         "kind": "area",
-        "findings": [{key: finding[key] for key in FINDING_KEYS} for finding in document["findings"]],
+        "findings": [{key: finding[key] for key in FINDING_KEYS} for finding in finding_rows(document["findings"])],
         "alarms": [],
         "reroute_visibility": document["coverage"]["reroute_visibility"],
         "impedance_visibility": document["coverage"]["impedance_visibility"],
@@ -44,8 +55,8 @@ def finding_rank(finding: dict[str, Any]) -> tuple[float, float]:
 
 
 def alarm_rank(alarm: dict[str, Any]) -> tuple[bool, int, float]:
-    """Open before cleared, faults first, and then by the energy at stake."""
-    return bool(alarm["cleared"]), _URGENCY.index(alarm["kind"]), -(alarm["energy_kwh"] or 0)
+    """Open before cleared, faults first, and then by the energy lost."""
+    return bool(alarm["cleared"]), _URGENCY.index(alarm["kind"]), -(alarm["energy_lost_kwh"] or 0)
 
 
 def needs_action(alarm: dict[str, Any]) -> bool:

@@ -41,18 +41,21 @@ def fleet_page(document: dict[str, Any]) -> str:
 
 
 def _link(name: str) -> list[str]:
-    """A cell is a value, or a text with its style: `link`, or the tone of a badge."""
+    """A cell is a value, or a text with its style: the tone of a badge, or `link` and perhaps a fragment."""
     return [name, "link"]
 
 
 def _finding(rank: int, finding: Row) -> list[Any]:
     sure = [percent(finding["probability"]), "bad" if finding["probability"] >= _LIKELY else "doubt"]
-    return [rank, sure, _link(finding["member"]), finding["kind"].replace("_", "\xa0"), finding["summary"]]
+    link = [*_link(finding["member"]), f"#finding-{finding['id']}"]
+    volts = "" if finding["voltage_error_volt"] is None else f"{abs(finding['voltage_error_volt']):.1f}"
+    hidden = f"\nIt hides a limit violation: {finding['hidden_violations']}." if finding["hidden_violations"] else ""
+    return [rank, sure, link, finding["kind"].replace("_", "\xa0"), volts, finding["summary"] + hidden]
 
 
 def _alarm(alarm: Row) -> list[Any]:
     state = ["cleared", "good"] if alarm["cleared"] else _ALARM_BADGES[alarm["kind"]]
-    energy = "" if alarm["energy_kwh"] is None else f"{alarm['energy_kwh']:,.0f}"
+    energy = "" if alarm["energy_lost_kwh"] is None else f"{alarm['energy_lost_kwh']:,.0f}"
     part = f"{alarm['system'] or 'All'}, {alarm['component']}"
     return [state, _link(alarm["member"]), part, alarm["time"][:10], energy, alarm["summary"]]
 

@@ -5,9 +5,9 @@ for (const paged of document.querySelectorAll(".paged")) {
 
   const content = cell => {
     if (!Array.isArray(cell)) return String(cell);
-    const [textContent, style] = cell;
+    const [textContent, style, fragment = ""] = cell;
     return style === "link"
-      ? Object.assign(document.createElement("a"), {textContent, href: `./${encodeURIComponent(textContent)}/report.html`})
+      ? Object.assign(document.createElement("a"), {textContent, href: `./${encodeURIComponent(textContent)}/report.html${fragment}`})
       : Object.assign(document.createElement("span"), {textContent, className: `badge ${style}`});
   };
   const draw = () => {
