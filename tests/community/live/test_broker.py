@@ -75,7 +75,7 @@ def test_kill_9_a_broker_restart_and_bad_messages_lose_no_alarm(broker, tmp_path
     with command(*watching):
         broker.publish([*messages[:60], *(("site/rows", payload) for payload in junk)])
         until(lambda: sent_to(alarms))
-        broker.publish(messages[60:110])  # These are in the process, and not yet on disk, when it is killed.
+        broker.publish(messages[60:110])  # It is killed while these are on their way to its disk.
     broker.publish(messages[100:130])
     with command(*watching) as process:
         until(lambda: len(told(sent_to(alarms))) >= 3)

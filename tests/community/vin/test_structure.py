@@ -59,6 +59,14 @@ def test_a_smaller_battery_can_be_accepted(structure):
     assert after["B_soc_pct"] < before["B_soc_pct"] / 2
 
 
+def test_the_lighter_forests_of_many_homes_still_find_the_root(monkeypatch):
+    for module in ("knowledge", "structure"):
+        monkeypatch.setattr(f"gridlens.community.{module}.MAX_LINKED_HOMES", 2)
+    monkeypatch.setattr("gridlens.community.structure._MAX_ROWS_OF_MANY_HOMES", 1000)
+    light = fit_structure(rows("2023-04-01", 120), CONFIG)
+    assert light.analyse(rows("2024-05-01", 20, Fault("B", "pv", 0.4, "2024-05-08", 1)))["root"] == "B_pv_kw"
+
+
 def test_a_home_that_left_is_gone_from_the_network(structure):
     smaller = CONFIG.model_copy(update={"systems": {name: CONFIG.systems[name] for name in "AB"}})
     live = rows("2024-05-01", 6)

@@ -40,6 +40,7 @@ class Rows:
     columns: dict[str, Floats]
     config: CommunityConfig
     _fresh: dict[str | None, Floats] = field(default_factory=dict, init=False, repr=False)
+    _held: dict[tuple[str, ...], Flags] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def of(cls, table: pd.DataFrame, step: pd.Timedelta, config: CommunityConfig) -> Self:
@@ -70,7 +71,10 @@ class Rows:
 
     def held(self, column: str | None) -> Flags:
         """Where this column's whole home repeats its last row, as a logger does that pads an outage, zeros included."""
-        return self._held.get(column or "", np.zeros(len(self), bool))
+        if (columns := self._home_columns.get(column, ())) not in self._held:
+            same = [np.abs(self.raw(name) - lag(self.raw(name))) < 1e-9 for name in columns]
+            self._held[columns] = np.logical_and.reduce(same) if same else np.zeros(len(self), bool)
+        return self._held[columns]
 
     def kw(self, system: str, channel: str) -> Floats:
         return self.fresh(getattr(self.config.systems[system], channel))
@@ -124,13 +128,10 @@ class Rows:
         return np.logical_or(*self._spare) & ~np.all(done, axis=0)
 
     @cached_property
-    def _held(self) -> dict[str, Flags]:
-        found: dict[str, Flags] = {}
-        for home in self.config.systems.values():
-            if home.load and len(columns := home.channels.values()) > 2:
-                same = [np.abs(self.raw(column) - lag(self.raw(column))) < 1e-9 for column in columns]
-                found |= {column: np.all(same, axis=0) for column in columns}
-        return found
+    def _home_columns(self) -> dict[str | None, tuple[str, ...]]:
+        """By column, for the homes that have enough of them to tell an outage from a steady hour."""
+        homes = (tuple(home.channels.values()) for home in self.config.systems.values() if home.load)
+        return {column: columns for columns in homes if len(columns) > 2 for column in columns}
 
     @cached_property
     def _ends_day(self) -> Flags:
