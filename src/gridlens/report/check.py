@@ -36,7 +36,7 @@ def check_page(
         for finding in document["findings"]
     ]
     drawing = grid_map.data(document, explanations, to_scale=plane is not None)
-    context = {"next_meters": [], "rejected": []} | document | {"findings": findings}
+    context: dict[str, Any] = {"next_meters": [], "rejected": []} | document | {"findings": findings}
     return render("check.html", name=title, drawing=drawing, **context)
 
 

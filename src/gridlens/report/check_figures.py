@@ -20,7 +20,7 @@ def map_figure(document: dict[str, Any], grid: Grid) -> dict[str, Any]:
     seen = {line["line"]: line["reroute_visibility"] >= _SEEN for line in document["lines"]}
     wrong = grid.lines.name[[line for finding in findings for line in grid_map.blamed_lines(finding)]]
     closed = grid.lines.name[[line for finding in findings for line in grid_map.switched_lines(finding, closed=False)]]
-    belongs = [grid.buses.name[ends] for finding in findings for ends in grid_map.proposed(finding)]
+    belongs = [list(grid.buses.name[ends]) for finding in findings for ends in grid_map.proposed(finding)]
     busbars = [bus for area in document["areas"] for bus in area["busbars"]]
     traces = [
         segments("Checked", drawn(name for name in seen if seen[name]), color=palette.INK, width=1.6),

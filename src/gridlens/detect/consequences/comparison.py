@@ -1,6 +1,6 @@
 """What the meters measured beside what the model expects, before and after a repair."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -26,7 +26,7 @@ class Comparison:
     measured_volt: Floats
     modelled_volt: Floats | None = None
     repaired_volt: Floats | None = None
-    offset_counts: bool = False
+    offset_counts: bool = field(default=False, kw_only=True)
 
     @property
     def by_bus(self) -> bool:
@@ -72,7 +72,6 @@ def comparison(shown: Rows, time: np.ndarray, *expected_volt: Floats, offset_cou
     unknown = np.isnan(curves).any(axis=0)
     if unknown.all():
         return None
-    if len(time) == 1:
-        return Comparison(shown.bus, time, *curves[:, :, 0], offset_counts=True)  # type: ignore[misc]
-    means = [mean_of_known(np.where(unknown, np.nan, curve)) for curve in curves]
-    return Comparison(shown.bus, time, *means, offset_counts=offset_counts)  # type: ignore[misc]
+    by_bus = len(time) == 1
+    lines = [curve[:, 0] if by_bus else mean_of_known(np.where(unknown, np.nan, curve)) for curve in curves]
+    return Comparison(shown.bus, time, *lines, offset_counts=offset_counts or by_bus)
