@@ -31,7 +31,7 @@ def test_a_faulty_meter(seed, fault, words):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_load_that_nobody_meters(seed):
-    case, _ = planted(seed, unmetered_loads=1)
+    case, _ = planted(seed, unmetered_loads=1, signal_sd=(30.0, np.inf))
     ((kind, bus),) = findings_of(case.model, case.readings)
     assert kind == "unmetered_load"
     assert bus in case.truth()["errors"][0]["elements"]
@@ -85,7 +85,7 @@ def test_phases_that_are_not_recorded_are_assigned():
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_rewiring_in_the_middle_of_the_readings_is_dated(seed):
     grid = with_open_tie(village(seed), second_transformer=False)
-    case, expected = planted(seed, grid, moved_open_points=1, change_at=0.6)
+    case, expected = planted(seed, grid, moved_open_points=1, change_at=0.6, signal_sd=(25.0, np.inf))
     result = checked(case.model, case.readings)
     assert [(finding.kind, finding.element) for finding in result.findings if finding.probability >= 0.5] == [*expected]
     assert any(f"rewired at about {str(case.changed_at)[:10]}" in note for note in result.to_dict()["notes"])

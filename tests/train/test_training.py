@@ -29,8 +29,12 @@ def test_a_resumed_run_equals_one_that_was_never_stopped(tmp_path, preset):
     resumed = load_model(tmp_path / "resumed")
     torch.testing.assert_close(resumed.network.state_dict(), whole.network.state_dict())
     assert resumed.card["history"] == whole.card["history"]
-    with pytest.raises(gridlens.InputError, match="other options"):
-        gridlens.train_network(tmp_path / "whole", **options | {"cases": 7})
+    for other in ({"cases": 7}, {"epochs": 2}):
+        with pytest.raises(gridlens.InputError, match="other options"):
+            gridlens.train_network(tmp_path / "whole", **options | other)
+    if preset == "thesis":
+        longer = gridlens.train_network(tmp_path / "whole", **options | {"epochs": 4}).card["history"]
+        assert longer[:3] == whole.card["history"] and len(longer) == 4
 
 
 def test_no_grid_is_in_two_splits():

@@ -11,6 +11,7 @@ import numpy as np
 
 from gridlens.api.check import check
 from gridlens.api.check_result import CheckResult
+from gridlens.api.devices import on_device
 from gridlens.detect.model import Model, load_model
 from gridlens.detect.survey import Survey
 from gridlens.errors import InputError, Problem, check_ranges
@@ -67,6 +68,7 @@ def explain_grid(
     size: int = MASK_SIZE,
     plus_weight: float = 0.5,
     seed: int = 0,
+    device: str = "cpu",
     timezone: str | None = None,
     columns: PathArg | Mapping[str, Any] | None = None,
     meter_map: TableSource | None = None,
@@ -79,7 +81,7 @@ def explain_grid(
     characterization. The other options are those of `check`. Raises `InputError` where the input cannot be used.
     """
     check_ranges(size=(size, 1, 1000), plus_weight=(plus_weight, 0, 1), seed=(seed, 0, 2**32))
-    network = load_model(model).network
+    network = on_device(load_model(model).network, device)
     explainer_for(network, method)
     checked = check(
         grid, meters, model=model, timezone=timezone, columns=columns, meter_map=meter_map, crs=crs, progress=progress

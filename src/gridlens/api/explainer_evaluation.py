@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from gridlens.api.devices import on_device
 from gridlens.detect.graph import Graph
 from gridlens.detect.model import Model, load_model
 from gridlens.errors import check_ranges
@@ -22,6 +23,7 @@ def evaluate_explainers(
     plus_weight: float = 0.5,
     seed: int = 0,
     grids: Iterable[Any] = (),
+    device: str = "cpu",
     out: PathArg | None = None,
     progress: Progress = silent,
 ) -> dict[str, Any]:
@@ -31,7 +33,8 @@ def evaluate_explainers(
     of the mistakes and the worth of the caution notice, and writes them to `out`/explainers.json if `out` is given.
     """
     check_ranges(cases=(cases, 1, 10**6), plus_weight=(plus_weight, 0, 1), seed=(seed, 0, 2**32))
-    network, own_grids, graphs = load_model(model).network, [read_grid(source).grid for source in grids], []
+    network = on_device(load_model(model).network, device)
+    own_grids, graphs = [read_grid(source).grid for source in grids], []
     for method in methods:
         explainer_for(network, method)
     for index in range(cases):

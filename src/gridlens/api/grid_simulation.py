@@ -50,7 +50,7 @@ def simulate_grid(
     reactive: bool = True,
     power_only_share: float = 0.0,
     voltage_only_share: float = 0.0,
-    voltage_minutes: int | None = None,
+    voltage_minutes: int = 15,
     moved_open_points: int = 0,
     misplaced_branches: int = 0,
     misplaced_loads: int = 0,

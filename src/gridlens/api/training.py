@@ -7,9 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args, get_type_hints
 
-import torch
 from threadpoolctl import threadpool_limits
 
+from gridlens.api.devices import device_named
 from gridlens.detect.model import Model, load_model
 from gridlens.detect.network import Architecture, Preset
 from gridlens.errors import InputError, Problem, check_ranges
@@ -43,8 +43,9 @@ def train_network(
 ) -> Model:
     """Train and calibrate a network, and write it to `out`/model.safetensors. The defaults make the shipped one.
 
-    A run that was stopped resumes when it is started again with the same `out`. Half of the training cases are
-    simulated on `grids`, if any are given. `device` defaults to a GPU where there is one.
+    A run that was stopped resumes when it is started again with the same `out`, and one that ended goes on if
+    it is given more `epochs`. Half of the training cases are simulated on `grids`, if any are given.
+    `device` defaults to a GPU where there is one.
 
     The network is the `evidence` preset with 3 layers and `relu`, unless told otherwise, or else that of `start`,
     whose weights are then fine-tuned. `explanation` adds terms for explainability to the loss.
@@ -60,7 +61,7 @@ def train_network(
         recipe,
         Path(out),
         own_grids=own_grids,
-        device=_device(device),
+        device=device_named(device),
         workers=workers,
         progress=progress,
         start=trained,
@@ -122,12 +123,3 @@ def _architecture(start: Model | None, **options: Any) -> Architecture:
 
 def _grids(sources: Iterable[Any]) -> list[Grid]:
     return [read_grid(source).grid for source in sources]
-
-
-def _device(name: str | None) -> torch.device:
-    try:
-        return torch.empty(0, device=name or ("cuda" if torch.cuda.is_available() else "cpu")).device
-    except (RuntimeError, AssertionError) as error:
-        raise InputError(
-            Problem(f"device {name!r}", "torch cannot use it here", "Choose cpu, or leave it out")
-        ) from error

@@ -11,6 +11,7 @@ from gridlens.cli.terminal import progress_on_stderr, publish, say, say_table
 from gridlens.cli.training import OwnGrids, Seed
 
 PlusWeight = Annotated[float, Option(min=0, max=1, help="The share of fidelity+ in the characterization.")]
+Device = Annotated[str, Option(help="Where the explainers run: cpu or cuda.")]
 
 _METHODS = (
     "saliency, input-x-gradient, integrated-gradients, deconvolution, guided-backprop, gnn-explainer, attention, "
@@ -38,6 +39,7 @@ def explain(
     size: Annotated[int, Option(min=1, help="The most buses, and lines, that an explanation names.")] = 5,
     plus_weight: PlusWeight = 0.5,
     seed: Seed = 0,
+    device: Device = "cpu",
     timezone: Timezone = None,
     columns: Columns = None,
     meter_map: MeterMap = None,
@@ -49,7 +51,9 @@ def explain(
     options: dict[str, Any] = {"timezone": timezone, "columns": columns, "meter_map": meter_map, "crs": crs}
     options |= {"every_bus": every_bus, "model": model, "size": size, "plus_weight": plus_weight, "seed": seed}
     with progress_on_stderr() as progress:
-        result = explain_grid(grid, meters, method=method, buses=buses or (), progress=progress, **options)
+        result = explain_grid(
+            grid, meters, method=method, buses=buses or (), device=device, progress=progress, **options
+        )
     result.save(out)
     publish(document := result.to_dict())
     _print_explanations(document, result.seconds[0])
@@ -68,6 +72,7 @@ def evaluate_explainers(
     cases: Annotated[int, Option(min=1, help="How many grids to plant errors in.")] = 60,
     plus_weight: PlusWeight = 0.5,
     seed: Seed = 0,
+    device: Device = "cpu",
     grids: OwnGrids = None,
     out: Annotated[Path | None, Option(help="A folder for explainers.json, which has every figure.")] = None,
 ) -> None:
@@ -76,7 +81,7 @@ def evaluate_explainers(
     from gridlens.explain.assessment import GROUPS
     from gridlens.explain.categories import CATEGORIES
 
-    options: dict[str, Any] = {"cases": cases, "plus_weight": plus_weight, "seed": seed, "out": out}
+    options: dict[str, Any] = {"cases": cases, "plus_weight": plus_weight, "seed": seed, "device": device, "out": out}
     with progress_on_stderr() as progress:
         result = evaluate_explainers(model, methods=methods or (), grids=grids or (), progress=progress, **options)
     publish(result)

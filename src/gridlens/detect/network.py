@@ -1,5 +1,6 @@
 """The graph attention network (GATv2; Brody, Alon and Yahav 2022), in the shipped form and as the thesis has it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,6 +12,7 @@ from gridlens.detect.features import EVIDENCE, LAYOUT, PAIR, SUPPORT, THESIS
 from gridlens.detect.graph import EDGE
 
 Preset = Literal["evidence", "thesis"]
+Attention = Callable[[GATv2Conv, Tensor], Tensor]
 
 _ACTIVATIONS = {"relu": nn.ReLU, "leaky_relu": nn.LeakyReLU, "elu": nn.ELU, "tanh": nn.Tanh}
 _PAIR_WIDTH = 48
@@ -90,23 +92,33 @@ class Network(nn.Module):
             )
         nn.init.constant_(list(self.bus_head.parameters())[-1], _BASE_RATE_LOGIT)
 
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
     def forward(
         self, x: Tensor, edge_index: Tensor, edge_attr: Tensor | None = None, layout: Tensor | None = None
     ) -> Tensor:
         return self.bus_logits(self.embeddings(x, edge_index, edge_attr, layout)[-1])
 
     def embeddings(
-        self, x: Tensor, edge_index: Tensor, edge_attr: Tensor | None = None, layout: Tensor | None = None
+        self,
+        x: Tensor,
+        edge_index: Tensor,
+        edge_attr: Tensor | None = None,
+        layout: Tensor | None = None,
+        attention: Attention | None = None,
     ) -> list[Tensor]:
-        """The input to the attention layers, and the output of each."""
+        """The input to the attention layers, and the output of each. `attention` runs a layer in place of PyG."""
+        attend = attention or (lambda convolution, state: convolution(state, edge_index, edge_attr))
         if layout is not None:
             x = self.encoder(torch.cat([self.roles(x, edge_index, edge_attr), layout], dim=1))
         states = [x]
         for layer, (convolution, activation) in enumerate(zip(self.convolutions, self.activations, strict=True)):
             if layout is None:
-                x = self.dropout(activation(convolution(x, edge_index)))
+                x = self.dropout(activation(attend(convolution, x)))
             else:
-                x = x + self.dropout(activation(convolution(self.norms[layer](x), edge_index, edge_attr)))
+                x = x + self.dropout(activation(attend(convolution, self.norms[layer](x))))
             states.append(x)
         return states
 

@@ -21,7 +21,7 @@ from gridlens.explain.categories import (
 from gridlens.explain.caution import LEAST_AGREEMENT, agreement
 from gridlens.explain.explanations import Explanations, explain_buses
 from gridlens.explain.fidelity import scores
-from gridlens.explain.methods import CONTROL, DEFAULT
+from gridlens.explain.methods import CONTROL, DEFAULT, beside
 from gridlens.grid.model import Flags, Floats, Ints
 from gridlens.progress import Progress, silent
 
@@ -84,7 +84,7 @@ def sample_buses(network: Network, graphs: Sequence[Graph], true_negatives: int)
     rng, kept, chosen = np.random.default_rng(0), [], []
     columns: list[tuple[np.ndarray, ...]] = [(np.zeros(0), np.zeros(0, str), np.zeros(0))]
     for graph in graphs:
-        logit, is_bus = network(*graph.inputs).numpy(), graph.y_weight.numpy() == 1
+        logit, is_bus = network(*beside(network, graph).inputs).cpu().numpy(), graph.y_weight.numpy() == 1
         outcome = np.array([["TN", "FN"], ["FP", "TP"]])[(logit >= 0).astype(int), graph.y.long().numpy()]
         healthy = np.flatnonzero(is_bus & (outcome == "TN"))
         drawn = rng.permutation(healthy)[:true_negatives]

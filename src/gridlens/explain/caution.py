@@ -5,7 +5,8 @@ import torch
 from gridlens.detect.graph import Graph
 from gridlens.detect.network import Network
 from gridlens.explain.explanations import explain_buses
-from gridlens.explain.methods import DEFAULT, field_networks
+from gridlens.explain.masks import drawn
+from gridlens.explain.methods import DEFAULT, beside, field_networks
 from gridlens.grid.model import Floats, Ints
 
 TRIALS = 16
@@ -18,12 +19,13 @@ LEAST_AGREEMENT = 0.9
 @torch.no_grad()
 def agreement(network: Network, graph: Graph, buses: Ints, *, change: float = CHANGE, seed: int = 0) -> Floats:
     """For each of one or more nodes, the share of slightly changed inputs on which the network answers the same."""
-    noise = torch.randn(TRIALS, *graph.x.shape, generator=torch.Generator().manual_seed(seed))
+    graph = beside(network, graph)
+    noise = drawn(torch.randn, (TRIALS, *graph.x.shape), torch.Generator().manual_seed(seed), graph.x)
     changed, shares = graph.x * torch.exp(change * noise), []
     for run in field_networks(network, graph, buses):
         same = [(run(x[run.fields.node]) >= 0) == run.flagged for x in changed]
-        shares.append(torch.stack(same).double().mean(dim=0))
-    return torch.cat(shares).numpy()
+        shares.append(torch.stack(same).float().mean(dim=0))
+    return torch.cat(shares).cpu().double().numpy()
 
 
 def notices(network: Network, graph: Graph, flagged: Ints, shares: Floats) -> list[str | None]:

@@ -13,7 +13,7 @@ from gridlens.detect.graph import EDGE, NO_BRANCH, Graph
 from gridlens.detect.network import Network
 from gridlens.explain.fidelity import masked_logits
 from gridlens.explain.masks import MASK_SIZE, heaviest, ranks
-from gridlens.explain.methods import explainer_for, field_networks
+from gridlens.explain.methods import beside, explainer_for, field_networks
 from gridlens.grid.model import Flags, Floats, Ints
 from gridlens.progress import Progress, silent
 
@@ -62,7 +62,7 @@ def explain_buses(
     progress: Progress = silent,
 ) -> Explanations:
     """Explain the network's answers for one or more nodes of one area, each by at most `size` buses and lines."""
-    explainer, (line, link) = explainer_for(network, method), _meanings(graph)
+    explainer, (line, link) = explainer_for(network, method), _meanings(beside(network, graph))
     parts, seconds, done, started = [], 0.0, 0, time.process_time()
     for run in field_networks(network, graph, buses):
         fields, masks = run.fields, explainer(run, seed)
@@ -78,7 +78,7 @@ def explain_buses(
         )
         progress(f"Explaining ({method})", done := done + len(fields), len(buses))
         started = time.process_time()
-    flagged, necessary, sufficient, *ranked = (torch.cat(column).numpy() for column in zip(*parts, strict=True))
+    flagged, necessary, sufficient, *ranked = (torch.cat(column).cpu().numpy() for column in zip(*parts, strict=True))
     tops = (np.maximum(ranked[part][:, :1], np.finfo(np.float32).tiny) for part in (1, 3, 3))
     nodes, lines, links = map(Ranking, ranked[::2], map(np.divide, ranked[1::2], tops))
     return Explanations(buses, flagged, nodes, lines, links, necessary, sufficient, seconds)
@@ -105,6 +105,6 @@ def _ranking(index: Tensor, weight: Tensor, owner: Tensor, owners: int, size: in
     kept = heaviest(weight, owner, size)
     index, weight, owner = index[kept], weight[kept], owner[kept]
     place = ranks(weight, owner)
-    indices, weights = torch.full((owners, size), NOTHING), torch.zeros(owners, size)
+    indices, weights = index.new_full((owners, size), NOTHING), weight.new_zeros(owners, size)
     indices[owner, place], weights[owner, place] = index, weight
     return indices, weights

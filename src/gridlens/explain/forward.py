@@ -11,6 +11,7 @@ from torch_geometric.utils import scatter, softmax
 
 from gridlens.detect.network import Network
 from gridlens.explain.fields import Fields
+from gridlens.explain.resistance import ResistanceNetwork
 
 Rectifier = Callable[[Tensor], Tensor]
 
@@ -38,11 +39,13 @@ class FieldNetwork:
         network, fields = self.network, self.fields
         arc_mask = x.new_ones(len(fields.edge)) if arc_mask is None else arc_mask
         if self._rich:
-            x = _through(network.encoder, torch.cat([self._roles(x, arc_mask), self._layout], dim=1), relu)
+            x = _through(network.encoder, torch.cat([roles := self._roles(x, arc_mask), self._layout], dim=1), relu)
         for layer, rows in enumerate(fields.within[network.architecture.layers - 1 :: -1]):
             update = self._attend(layer, network.norms[layer](x) if self._rich else x, rows, arc_mask)
             update = _through([network.activations[layer]], update, relu)
             x = x[:rows] + update if self._rich else update
+        if isinstance(network, ResistanceNetwork):
+            x = network.head_input(x, roles)
         head = network.bus_head
         return _through(head if isinstance(head, nn.Sequential) else [head], x, relu).squeeze(-1)
 
@@ -56,10 +59,11 @@ class FieldNetwork:
         left, right, arcs = convolution.lin_l(x), convolution.lin_r(x[:rows]), int(fields.first_arc[rows])
         terms, term_of_arc = self._edge_terms
         if self.compiled:
-            from gridlens.explain.kernels import CompiledAttention
+            from gridlens.explain.kernels import CompiledAttention, Wiring
 
-            wiring = (fields.first_arc, fields.tail, term_of_arc, terms[layer], convolution.att.flatten())
-            return CompiledAttention.apply(left, right, arc_mask, convolution, wiring) + convolution.bias
+            weights = terms[layer].detach(), convolution.att.detach().flatten()
+            wiring = Wiring(fields.first_arc, fields.tail, torch.arange(arcs + 1), term_of_arc, torch.ones(arcs))
+            return CompiledAttention.apply(left, right, arc_mask, *weights, convolution, wiring) + convolution.bias
         head, by_head = fields.head[:arcs], (arcs, convolution.heads, convolution.out_channels)
         sent = left.index_select(0, fields.tail[:arcs])
         mixed = sent + right.index_select(0, head)

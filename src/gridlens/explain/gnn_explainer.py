@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
 from gridlens.explain.forward import FieldNetwork
-from gridlens.explain.masks import Masks
+from gridlens.explain.masks import Masks, drawn
 
 EPOCHS = 100
 
@@ -20,8 +20,8 @@ def gnn_explainer(run: FieldNetwork, seed: int, epochs: int = EPOCHS) -> Masks:
     """Learn small, decisive masks under which each answer stays. Every field starts from the same random draw."""
     fields, x, answer = run.fields, run.fields.x, run.flagged.float()
     generator, nodes = torch.Generator().manual_seed(seed), len(fields.graph.x)
-    rows = 0.1 * torch.randn(nodes, generator=generator)[fields.node]
-    arcs = sqrt(2 / nodes) * torch.randn(fields.graph.num_edges, generator=generator)[fields.edge]
+    rows = 0.1 * drawn(torch.randn, (nodes,), generator, x)[fields.node]
+    arcs = sqrt(2 / nodes) * drawn(torch.randn, (fields.graph.num_edges,), generator, x)[fields.edge]
     # Adam treats each entry on its own, so one optimiser for all fields equals one for each.
     odds = torch.cat([rows, arcs]).requires_grad_()
     optimiser, sizes = torch.optim.Adam([odds], lr=_LEARNING_RATE), [len(rows), len(arcs)]

@@ -1,6 +1,6 @@
 """What every explainer gives, and how that becomes a ranking of buses."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import torch
@@ -25,6 +25,11 @@ class Masks(NamedTuple):
 
 Explainer = Callable[[FieldNetwork, int], Masks]
 """Called with the network on some fields, and a seed."""
+
+
+def drawn(draw: Callable[..., Tensor], shape: Sequence[int], generator: torch.Generator, like: Tensor) -> Tensor:
+    """Random numbers on the device of `like`. They are drawn on the CPU, so that every device gets the same."""
+    return draw(shape, generator=generator, device="cpu").to(like.device)
 
 
 def ranks(weight: Tensor, owner: Tensor) -> Tensor:

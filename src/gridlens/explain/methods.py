@@ -1,6 +1,7 @@
 """The eight explainers of the thesis (section 3.5.3), by name."""
 
 from collections.abc import Iterator
+from copy import copy
 
 import torch
 from torch_geometric.utils import scatter
@@ -12,7 +13,7 @@ from gridlens.explain import gradients
 from gridlens.explain.fields import receptive_fields
 from gridlens.explain.forward import FieldNetwork
 from gridlens.explain.gnn_explainer import gnn_explainer
-from gridlens.explain.masks import Explainer, Masks
+from gridlens.explain.masks import Explainer, Masks, drawn
 from gridlens.grid.model import Ints
 
 CONTROL = "dummy"
@@ -39,8 +40,8 @@ def attention(run: FieldNetwork, seed: int) -> Masks:
 def dummy(run: FieldNetwork, seed: int) -> Masks:
     """The random control. It chooses within each receptive field, which is harder to beat than the whole grid."""
     fields, generator = run.fields, torch.Generator().manual_seed(seed)
-    rows = torch.rand(len(fields.graph.x), 1, generator=generator)[fields.node]
-    return Masks(rows, torch.rand(fields.graph.num_edges, generator=generator)[fields.edge])
+    rows = drawn(torch.rand, (len(fields.graph.x), 1), generator, fields.node)[fields.node]
+    return Masks(rows, drawn(torch.rand, (fields.graph.num_edges,), generator, fields.edge)[fields.edge])
 
 
 EXPLAINERS: dict[str, Explainer] = {
@@ -70,7 +71,13 @@ def explainer_for(network: Network, method: str) -> Explainer:
     return EXPLAINERS[method]
 
 
+def beside(network: Network, graph: Graph) -> Graph:
+    """The graph on the network's device."""
+    return copy(graph).to(network.device)
+
+
 def field_networks(network: Network, graph: Graph, buses: Ints) -> Iterator[FieldNetwork]:
     """What explainers are called with, for the nodes `buses` in batches."""
+    graph = beside(network, graph)
     for fields in receptive_fields(network, graph, buses):
         yield FieldNetwork(network, fields, compiled=len(buses) >= _WORTH_COMPILING and graph.x.is_cpu)

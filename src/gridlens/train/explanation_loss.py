@@ -16,7 +16,7 @@ from gridlens.explain.fidelity import characterization, masked_logits
 from gridlens.explain.fields import Fields, receptive_fields
 from gridlens.explain.forward import FieldNetwork
 from gridlens.explain.gradients import gradient
-from gridlens.explain.masks import MASK_SIZE, heaviest
+from gridlens.explain.masks import MASK_SIZE, drawn, heaviest
 from gridlens.train.loop import batch_loss
 
 Form = Literal["smooth", "indicator"]
@@ -72,11 +72,13 @@ class ExplanationLoss(nn.Module):
         self.weights()
         # A stream of its own leaves dropout as it is in plain training, and validation the same in every epoch.
         generator = torch.Generator().manual_seed(torch.initial_seed() if network.training else 0)
-        task, buses = batch_loss(network, batch), (batch.y_weight == 1).nonzero().flatten().cpu()
+        task, buses = batch_loss(network, batch), (batch.y_weight == 1).nonzero().flatten()
         if not len(buses):
             return task
-        chosen = buses[torch.randperm(len(buses), generator=generator)[: 1 + int(self.terms.share * len(buses))]]
-        (fields,) = receptive_fields(network, batch, chosen.numpy(), batched=False)
+        chosen = buses[
+            torch.randperm(len(buses), generator=generator, device="cpu")[: 1 + int(self.terms.share * len(buses))]
+        ]
+        (fields,) = receptive_fields(network, batch, chosen.cpu().numpy(), batched=False)
         # The task loss is a sum over each grid's buses, where the thesis's is a mean.
         return task + self._penalty(FieldNetwork(network, fields), generator) * len(buses) / batch.num_graphs
 
@@ -129,7 +131,7 @@ def mask_mass(run: FieldNetwork, weight: Tensor) -> Tensor:
 def inconsistency(run: FieldNetwork, weight: Tensor, generator: torch.Generator) -> Tensor:
     """Eq. 30, as a mean over pairs of a field and a slightly changed copy: cosine similarity times squared distance."""
     fields, x = run.fields, run.fields.x
-    changed = x * torch.exp(CHANGE * torch.randn(x.shape, generator=generator)).to(x.device)
+    changed = x * torch.exp(CHANGE * drawn(torch.randn, x.shape, generator, x))
     other = gradient(run, changed, differentiable=True).row_weight
 
     def by_field(values: Tensor) -> Tensor:

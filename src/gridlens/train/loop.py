@@ -5,7 +5,6 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import safetensors
@@ -13,12 +12,12 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
-from torch_geometric.data import Batch
 
 from gridlens.detect.graph import Graph
 from gridlens.detect.network import Network
 from gridlens.io.output import write_files
 from gridlens.progress import Progress
+from gridlens.train.batches import batches, final_state
 from gridlens.train.metrics import f1_score
 
 Loss = Callable[[Network, Graph], Tensor]
@@ -27,6 +26,7 @@ CHECKPOINT = "checkpoint.safetensors"
 
 _FORMAT = 1
 _WARM_UP_SHARE = 0.05
+_BATCH_TO_SCORE = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +47,7 @@ class Schedule:
 
 def batch_loss(network: Network, batch: Graph) -> Tensor:
     """Cross-entropy of the buses and of the candidate repairs, per grid."""
-    state = network.embeddings(*batch.inputs)[-1]
+    state = final_state(network, batch)
     loss = cross_entropy(network.bus_logits(state), batch.y, batch.y_weight, reduction="sum")
     if "pair_y" in batch:
         logits = network.pair_logits(state, batch.pair_index, batch.pair_attr, batch.pair_offset)
@@ -55,18 +55,16 @@ def batch_loss(network: Network, batch: Graph) -> Tensor:
     return loss / batch.num_graphs
 
 
-def batches(graphs: Sequence[Graph], size: int, device: torch.device) -> Any:
-    return (Batch.from_data_list(graphs[first : first + size]).to(device) for first in range(0, len(graphs), size))
-
-
 @torch.no_grad()
 def bus_logits(network: Network, graphs: Sequence[Graph]) -> tuple[np.ndarray, np.ndarray]:
     """The logit and the label of every bus in the graphs that have readings."""
-    device = next(network.eval().parameters()).device
     parts = [
-        torch.stack([network(*batch.inputs), batch.y])[:, batch.y_weight == 1] for batch in batches(graphs, 16, device)
+        torch.stack([network.bus_logits(final_state(network, batch)), batch.y])[:, batch.y_weight == 1]
+        for batch in batches(
+            [graph for graph in graphs if (graph.y_weight == 1).any()], _BATCH_TO_SCORE, network.eval().device
+        )
     ]
-    logits, labels = torch.cat(parts, dim=1).double().cpu().numpy()
+    logits, labels = torch.cat(parts, dim=1).cpu().double().numpy()
     return logits, labels > 0
 
 
@@ -85,9 +83,11 @@ def fit_network(
     A `loss` that is a module has its own parameters trained too.
     """
     trained = nn.ModuleList([network, loss]) if isinstance(loss, nn.Module) else network
-    device = next(network.parameters()).device
-    make = torch.optim.RMSprop if schedule.rmsprop else torch.optim.AdamW
-    optimiser = make(trained.parameters(), weight_decay=0.0 if schedule.rmsprop else 0.05)
+    optimiser = (
+        torch.optim.RMSprop(trained.parameters())
+        if schedule.rmsprop
+        else torch.optim.AdamW(trained.parameters(), weight_decay=0.05, fused=True)
+    )
     history: list[dict[str, float]] = []
     best = _copy(trained)
     if folder and (folder / CHECKPOINT).exists():
@@ -99,12 +99,12 @@ def fit_network(
         torch.manual_seed(rng.integers(2**62))
         shuffled, total = [training[index] for index in rng.permutation(len(training))], 0.0
         network.train()
-        for step, batch in enumerate(batches(shuffled, schedule.batch_size, device), epoch * steps + 1):
+        for step, batch in enumerate(batches(shuffled, schedule.batch_size, network.device), epoch * steps + 1):
             optimiser.param_groups[0]["lr"] = schedule.rate(step / (schedule.epochs * steps))
             optimiser.zero_grad()
             value = loss(network, batch)
             value.backward()
-            torch.nn.utils.clip_grad_norm_(network.parameters(), 5.0)
+            torch.nn.utils.clip_grad_norm_(network.parameters(), 5.0, foreach=True)
             optimiser.step()
             total += value.item()
             progress("Training", step, schedule.epochs * steps)
@@ -119,9 +119,9 @@ def fit_network(
 
 
 def _validate(network: Network, graphs: Sequence[Graph], loss: Loss) -> dict[str, float]:
-    device = next(network.eval().parameters()).device
     with torch.no_grad():
-        total = sum(loss(network, batch).item() * batch.num_graphs for batch in batches(graphs, 16, device))
+        scored = batches(graphs, _BATCH_TO_SCORE, network.eval().device)
+        total = sum(loss(network, batch).item() * batch.num_graphs for batch in scored)
     logits, labels = bus_logits(network, graphs)
     return {"validation_loss": total / len(graphs), "validation_f1": f1_score(logits >= 0, labels)}
 

@@ -1,10 +1,12 @@
 """Makes a model from nothing: generate grids, train, then calibrate on grids of their own."""
 
 import hashlib
+import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -95,12 +97,20 @@ def make_model(
 
 
 def _claim(folder: Path, recipe: Recipe, own_grids: Sequence[Grid]) -> None:
-    """Refuse to mix this run's samples and checkpoints with those of another recipe."""
+    """Refuse to mix this run's samples and checkpoints with those of another recipe. Only the epochs may grow."""
     tables = (table for grid in own_grids for table in (grid.lines.from_bus, grid.lines.to_bus, grid.lines.length_km))
     grids = hashlib.sha256(b"".join(table.tobytes() for table in tables)).hexdigest()
     options = {name: value for name, value in asdict(recipe).items() if value is not None}
     text, path = to_json({"format": _FORMAT, **options, "own_grids": grids}), folder / "recipe.json"
-    if path.is_file() and path.read_text(encoding="utf-8", errors="replace").split() != text.split():
-        remedy = "Resume with the options in recipe.json, or choose another folder"
+    if path.is_file() and not _continues(json.loads(text), path):
+        remedy = "Resume with the options in recipe.json or with more epochs, or choose another folder"
         raise InputError(Problem(str(folder), "this folder holds a run with other options", remedy))
     write_files(folder, {path.name: text})
+
+
+def _continues(options: dict[str, Any], path: Path) -> bool:
+    try:
+        earlier = json.loads(path.read_bytes())
+        return bool(earlier["epochs"] <= options["epochs"] and earlier | {"epochs": options["epochs"]} == options)
+    except (ValueError, KeyError, TypeError):
+        return False

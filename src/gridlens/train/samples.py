@@ -35,6 +35,7 @@ Arrays = dict[str, np.ndarray]
 
 _STREAMS = ("training", "validation", "calibration", "test", "evidence", "layout", "thesis")
 _SAMPLED_PAIRS = 250
+_TRIES = 25
 
 
 def stream(seed: int, split: Split, kind: Kind, index: int) -> Generator:
@@ -54,7 +55,7 @@ def draw_case(
 
     Of a town, one area is taken, with its errors.
     """
-    for _ in range(100):
+    for _ in range(_TRIES):
         case = simulate_case(rng, setting(rng), grids[int(rng.integers(len(grids)))] if grids else None)
         for area in find_areas(case.model):
             area, signals = _signals(case, area)

@@ -10,7 +10,7 @@ from gridlens.detect.graph import Graph
 from gridlens.detect.network import Network
 from gridlens.detect.rescaling import same_class_ratio
 from gridlens.grid.model import Flags, Floats, Ints
-from gridlens.train.loop import batches
+from gridlens.train.batches import batches, final_state
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,8 +28,8 @@ class Scores:
 
 @torch.no_grad()
 def bus_scores(network: Network, graphs: Sequence[Graph]) -> Scores:
-    device = next(network.eval().parameters()).device
-    logits = torch.cat([network(*batch.inputs) for batch in batches(graphs, 8, device)]).double().cpu()
+    states = (final_state(network, batch) for batch in batches(graphs, 8, network.eval().device))
+    logits = torch.cat([network.bus_logits(state) for state in states]).cpu().double()
     parts = []
     for case, (graph, own) in enumerate(zip(graphs, logits.split([len(graph.y) for graph in graphs]), strict=True)):
         ratio = same_class_ratio(own.numpy(), graph)
