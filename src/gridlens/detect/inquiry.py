@@ -16,7 +16,7 @@ from gridlens.detect.evidence import MOST_NODES, Evidence, gather_evidence
 from gridlens.detect.findings import REPAIRED
 from gridlens.detect.meter_faults import stuck_or_shifted
 from gridlens.detect.model import Model
-from gridlens.detect.phases import PHASES, PhaseFit, fit_phases, recorded_phases, with_phases
+from gridlens.detect.phases import PHASES, PhaseFit, fit_phases, recorded_phases, refit_phases, with_phases
 from gridlens.detect.rivals import best_rival, open_anomalies, set_aside
 from gridlens.detect.scale import scale_mismatch
 from gridlens.detect.signals import signals_of
@@ -32,6 +32,8 @@ from gridlens.progress import Progress
 _STEPS_IN_A_DAY = 96
 _EXACT_VOLT = 0.02
 _MOST_CORRECTIONS = 12
+_MOST_REPHASINGS = 4
+_SAME_NEUTRAL = 0.03
 _TOO_MANY = (
     "the readings contradict the model in too many places to tell the errors apart",
     "Check that each meter is on its own bus and phase, and its clock",
@@ -180,18 +182,16 @@ class Inquiry:
 
     def _rephased(self, docket: Docket, verdict: Verdict) -> bool:
         """A misconnected line can make right phases look wrong, so they are fitted again on the repaired area."""
-        if not (docket.phases and verdict.outcome.suspicions):
+        if not docket.phases or docket.rephasings >= _MOST_REPHASINGS:
             return False
-        before, fitted = (
-            docket.phases,
-            fit_phases(self.situation, verdict.outcome.hypothesis.repaired_area(), self.recorded),
-        )
+        before = docket.phases
+        fitted = refit_phases(self.situation, verdict, docket.area, self.recorded, before.neutral)
         if not fitted:
             return False
-        docket.phases = replace(fitted, zero_ratio=before.zero_ratio)
-        docket.rephasings += 1
-        if (fitted.phases == before.phases).all() or docket.rephasings > 3:
+        if (fitted.phases == before.phases).all() and abs(fitted.neutral - before.neutral) < _SAME_NEUTRAL:
+            docket.phases = replace(fitted, neutral=before.neutral)
             return False
+        docket.phases, docket.rephasings = fitted, docket.rephasings + 1
         self._open(docket)
         return True
 
@@ -214,7 +214,7 @@ class Inquiry:
         self.situation = correction.made_in(self.situation)
         for area in self.situation.areas(correction.buses):
             changed = self.dockets[int(area.bus[1])]
-            changed.area, changed.phases = area, None
+            changed.area, changed.phases, changed.rephasings = area, None, 0
             self._open(changed)
         return None
 

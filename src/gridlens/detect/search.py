@@ -16,7 +16,8 @@ from gridlens.grid.model import Floats
 _WORTH_KEEPING = -0.3
 _WORTH_TRYING = -2.5
 _WORTH_SOLVING_AGAIN = 8.0
-_MOST_ROUNDS = 4
+_BENDS_TRACES = 200.0
+_MOST_ROUNDS = 8
 _MOST_REPAIRS = 8
 _NODES_PER_REPAIR = 25
 
@@ -51,7 +52,9 @@ class Outcome:
 def search(evidence: Evidence, prior: Prior, proposals: list[Repair]) -> Outcome:
     """Add repairs one at a time; re-solve the power flow; try to undo or replace each; repeat until nothing changes."""
     first, residuals = evidence.scans[0], evidence.residuals
-    hypothesis = _grown(first.base, evidence.scans, prior, proposals)
+    # In an unbalanced area a large error bends all traces, so the power flow is solved again before more is added.
+    until = np.inf if evidence.signals.balanced else _BENDS_TRACES
+    hypothesis = _grown(first.base, evidence.scans, prior, proposals, until)
     if not hypothesis.repairs:
         return Outcome(first, residuals, ())
     for _ in range(_MOST_ROUNDS):
@@ -59,20 +62,23 @@ def search(evidence: Evidence, prior: Prior, proposals: list[Repair]) -> Outcome
         before = hypothesis
         hypothesis, suspicions = _revised(hypothesis, prior)
         remaining = scan(hypothesis, nearest=NEAREST)
-        hypothesis = _grown(hypothesis, (remaining,), prior, [])
+        hypothesis = _grown(hypothesis, (remaining,), prior, [], until)
         same_count = len(before.repairs) == len(remaining.base.repairs) == len(hypothesis.repairs)
         if same_count and hypothesis.log_likelihood - before.log_likelihood < _WORTH_SOLVING_AGAIN:
             break
     return Outcome(remaining, residuals, tuple(suspicions[r] for r in remaining.base.repairs if r in suspicions))
 
 
-def _grown(hypothesis: Hypothesis, known: tuple[Scan, ...], prior: Prior, proposals: list[Repair]) -> Hypothesis:
+def _grown(hypothesis: Hypothesis, known: tuple[Scan, ...], prior: Prior, proposals: list[Repair], until: float) -> Hypothesis:
+    """Add repairs while they are worth it, and `until` one has that log ratio."""
     while len(hypothesis.repairs) < _MOST_REPAIRS + hypothesis.area.size // _NODES_PER_REPAIR:
         found = next((found for found in known if found.base.repairs == hypothesis.repairs), None)
         suspicion, best = _weigh(found or scan(hypothesis), prior, proposals, thorough=False)
         if suspicion is None or logsumexp(suspicion.log_odds) < _WORTH_KEEPING:
             break
         hypothesis, proposals = best.tuned(), []
+        if suspicion.log_ratio[0] > until:
+            break
     return hypothesis
 
 
