@@ -97,7 +97,8 @@ def fit(
         _add_gram((band.space, *band.time), detour, branch, ohm, precision)
     precision += precision.T
     diagonal = np.einsum("ii->i", precision)
-    diagonal *= 1 + 1e-10
+    # Flows that cancel leave rounding errors, which can be negative.
+    diagonal += 1e-10 * diagonal + 1e-14 * own.max() * (ohm**2).sum(axis=0)
     diagonal += np.repeat([1.0, RIDGE], [len(branch) - len(free_branch), len(free_branch)])
     factor = cholesky(precision.T, lower=True, overwrite_a=True, check_finite=False)
     whitened = solve_triangular(factor, (ohm * gradient[:, branch]).sum(axis=0), lower=True, check_finite=False)

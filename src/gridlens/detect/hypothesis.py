@@ -107,6 +107,11 @@ class Hypothesis:
             area = area.scaled(branch, size) if target == IN_PLACE else area.reconnected(branch, target, size)
         return area
 
+    def fitted_area(self) -> Area:
+        """The model with the repairs made, and with every impedance as fitted."""
+        r_ohm, x_ohm = np.maximum(self.fit.fitted_ohm, 0) / np.maximum(self.area.length_km, 1e-9)
+        return replace(self.area, r_ohm_per_km=r_ohm, x_ohm_per_km=x_ohm)
+
     def verified(self, solved: Residuals) -> tuple[Self, Residuals]:
         """The same repairs, judged against the residuals of the repaired area."""
         area = self.repaired_area()

@@ -16,7 +16,15 @@ from gridlens.detect.evidence import MOST_NODES, Evidence, gather_evidence
 from gridlens.detect.findings import REPAIRED
 from gridlens.detect.meter_faults import stuck_or_shifted
 from gridlens.detect.model import Model
-from gridlens.detect.phases import PHASES, PhaseFit, fit_phases, recorded_phases, refit_phases, with_phases
+from gridlens.detect.phases import (
+    PHASES,
+    PhaseFit,
+    fit_phases,
+    recorded_phases,
+    refit_phases,
+    with_phases,
+    without_doubtful,
+)
 from gridlens.detect.rivals import best_rival, open_anomalies, set_aside
 from gridlens.detect.scale import scale_mismatch
 from gridlens.detect.signals import signals_of
@@ -120,7 +128,10 @@ class Inquiry:
             return self._skip(docket, "there is too little data to judge: all power is zero", "Check the export")
         if not signals.balanced and (phases := docket.phases or fit_phases(self.situation, area, self.recorded)):
             docket.phases, (self.situation, area) = phases, with_phases(self.situation, area, phases)
-            signals = signals_of(self.situation.grid, area, self.situation.readings)
+            # The first look is only at what is sure, since wrong phases and wrong lines can pass for each other.
+            signals = without_doubtful(self.situation, area, phases)
+            if docket.rephasings or not signals.enough:
+                signals = signals_of(self.situation.grid, area, self.situation.readings)
         try:
             docket.evidence = gather_evidence(area, geometry_of(self.situation.grid, area), signals)
         except NoPowerFlowError:
@@ -188,7 +199,8 @@ class Inquiry:
         fitted = refit_phases(self.situation, verdict, docket.area, self.recorded, before.neutral)
         if not fitted:
             return False
-        if (fitted.phases == before.phases).all() and abs(fitted.neutral - before.neutral) < _SAME_NEUTRAL:
+        whole = docket.rephasings or not before.doubtful.any()
+        if whole and (fitted.phases == before.phases).all() and abs(fitted.neutral - before.neutral) < _SAME_NEUTRAL:
             docket.phases = replace(fitted, neutral=before.neutral)
             return False
         docket.phases, docket.rephasings = fitted, docket.rephasings + 1

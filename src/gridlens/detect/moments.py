@@ -17,6 +17,8 @@ from gridlens.grid.area import Area
 from gridlens.grid.compiled import compiled
 from gridlens.grid.model import Floats, Ints
 
+_DISTRUST = 1.5
+
 
 class Detour(NamedTuple):
     """The flow of `branch` also runs through each branch on `path`, times its entry in `change`."""
@@ -123,7 +125,7 @@ def moments_of(area: Area, residuals: Residuals) -> Moments:
     bands = (band for phase in residuals.phases for band in bands_of(phase, signals.unmetered, area))
     count = max(sum(phase.clean.count for phase in residuals.phases), 1)
     floor = count * (NOISE_FLOOR_PU * area.rated_volt) ** 2
-    trust = 1 / (1 + 3 * len(signals.unmetered) / max(signals.has_customer.sum(), 1))
+    trust = 1 / (1 + _DISTRUST * len(signals.unmetered) / max(signals.has_customer.sum(), 1))
     return Moments(
         tuple(_summed(band, area) for band in bands), Detour.of(0, np.zeros(len(area.up))), count, floor, trust
     )

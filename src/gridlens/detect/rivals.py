@@ -54,7 +54,9 @@ def best_rival(
 
     noise_volt = min(base.fit.noise_volt, *(phase.clean.noise_volt for phase in evidence.residuals.phases)) + 1e-6
     edits = [edit_of(grid, base.model, *made) for made in zip(repaired.repairs, repaired.sizes, strict=True)]
-    scales = Scales(situation.edited(edits[: len(base.repairs)]), evidence.signals.instants, noise_volt)
+    scales = Scales(
+        situation.edited(edits[: len(base.repairs)]), evidence.signals.instants, noise_volt, base.moments.trust
+    )
     to_beat = max([_LEAST_LOG_RATIO, *(0.6 * anomaly.log_ratio for anomaly in anomalies)])
     suspects = scale_suspects(evidence, base, repair, max(gain, to_beat))
     suspects = [node for node in suspects if gain_of_rescaling(base, node) > (0.5 if anomalies else 0.9) * gain]

@@ -69,7 +69,9 @@ def search(evidence: Evidence, prior: Prior, proposals: list[Repair]) -> Outcome
     return Outcome(remaining, residuals, tuple(suspicions[r] for r in remaining.base.repairs if r in suspicions))
 
 
-def _grown(hypothesis: Hypothesis, known: tuple[Scan, ...], prior: Prior, proposals: list[Repair], until: float) -> Hypothesis:
+def _grown(
+    hypothesis: Hypothesis, known: tuple[Scan, ...], prior: Prior, proposals: list[Repair], until: float
+) -> Hypothesis:
     """Add repairs while they are worth it, and `until` one has that log ratio."""
     while len(hypothesis.repairs) < _MOST_REPAIRS + hypothesis.area.size // _NODES_PER_REPAIR:
         found = next((found for found in known if found.base.repairs == hypothesis.repairs), None)

@@ -79,10 +79,10 @@ class Correction:
 class Scales:
     """Weighs corrections against one situation, on a sample of the instants and with a given noise level."""
 
-    def __init__(self, situation: Situation, instants: Ints, noise_volt: float) -> None:
+    def __init__(self, situation: Situation, instants: Ints, noise_volt: float, trust: float) -> None:
         self.situation, self._noise_volt = situation, noise_volt
         self._instants = instants[:: (len(instants) // _MOST_INSTANTS) | 1]
-        self._per_sample = len(instants) / len(self._instants)
+        self._per_sample = trust * len(instants) / len(self._instants)
         self._before: dict[int, float] = {}
 
     def log_ratio(self, correction: Correction) -> float:
@@ -99,9 +99,8 @@ class Scales:
                 signals, known[busbar] = signals_of(situation.grid, area, situation.readings, self._instants), 0.0
                 if signals.enough:
                     moments = moments_of(area, residuals_of(signals, area, plain=True))
-                    known[busbar] = fit(moments, area.z_ohm, USUAL_SCATTER / self._noise_volt).log_likelihood_at(
-                        self._noise_volt
-                    )
+                    fitted = fit(moments, area.z_ohm, USUAL_SCATTER / self._noise_volt)
+                    known[busbar] = fitted.log_likelihood_at(self._noise_volt)
             total += known[busbar]
         return total
 

@@ -8,7 +8,7 @@ from gridlens.detect.findings import LISTED, REPAIRED, Alternative, Finding, lis
 from gridlens.detect.inquiry import Inquiry, Skipped
 from gridlens.detect.line_findings import reconnection_advice
 from gridlens.detect.model import Model
-from gridlens.detect.phases import assigned_phases, phase_findings, phase_notes
+from gridlens.detect.phase_findings import assigned_phases, phase_findings, phase_notes
 from gridlens.detect.rescaling import rescaled
 from gridlens.detect.supply import energised_buses, tap_findings
 from gridlens.detect.verdict import Method, Verdict
