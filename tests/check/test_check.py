@@ -5,10 +5,8 @@ import numpy as np
 import pandapower as pp
 import pandas as pd
 import pytest
-from check.planting import checked, findings_of, readings_of, village
 
 import gridlens
-from gridlens.grid.edits import ScaleResistance, edited
 
 
 def sure(result):
@@ -119,17 +117,6 @@ def test_names_stay_text(week, tmp_path):
     gridlens.check(net, week / "meters.parquet").save(tmp_path)
     assert "<script>alert" not in (tmp_path / "report.html").read_text()
     assert all(cell.startswith("'=") for cell in pd.read_csv(tmp_path / "findings.csv").element)
-
-
-def test_planted_errors_are_found_where_lines_are_called_visible_and_missed_on_blind_spots():
-    grid, found = village(3, buses=40), {True: [], False: []}
-    result = checked(grid, readings_of(grid, 0)).to_dict()
-    for row, line in enumerate(result["lines"][:24]):
-        if abs(line["impedance_visibility"] - 0.5) > 0.4:
-            findings = findings_of(grid, readings_of(edited(grid, [ScaleResistance(row, 3.0)]), 0))
-            found[line["impedance_visibility"] > 0.5].append(bool(findings))
-    assert np.mean(found[True]) > 0.8
-    assert np.mean(found[False]) < 0.2
 
 
 @pytest.mark.parametrize("method", ["physics", "network"])

@@ -8,6 +8,7 @@ from typing import Any
 from threadpoolctl import ThreadpoolController
 
 from gridlens.api.check_result import CheckResult
+from gridlens.api.crew_sheet import CrewSheet
 from gridlens.detect.model import Model, load_model
 from gridlens.detect.survey import survey
 from gridlens.detect.verdict import METHODS, Method
@@ -31,22 +32,26 @@ def check(
     columns: PathArg | Mapping[str, Any] | None = None,
     meter_map: TableSource | None = None,
     crs: str | None = None,
+    verdicts: TableSource | list[TableSource] | tuple[TableSource, ...] = (),
     progress: Progress = silent,
 ) -> CheckResult:
     """Compare a grid model with meter readings. Neither is changed.
 
     `grid` is a path or a pandapower net, and `meters` a path or a DataFrame. `model` is a trained network, by default
-    the shipped one. `method` can leave out the network (`physics`) or its verification (`network`). The other options
-    say how to read the files; see docs/formats.md. Raises `InputError` where the input cannot be used.
+    the shipped one. `method` can leave out the network (`physics`) or its verification (`network`). `verdicts` are
+    findings.csv files that crews have filled in: what they rejected is not raised again. The other options say how to
+    read the files; see docs/formats.md. Raises `InputError` where the input cannot be used.
     """
     if method not in METHODS:
         raise InputError(Problem(f"method {method!r}", "there is no such method", f"Choose from {', '.join(METHODS)}"))
+    sheet = CrewSheet.read(verdicts if isinstance(verdicts, list | tuple) else [verdicts])
     grid_file, readings = read_inputs(grid, meters, timezone=timezone, columns=columns, meter_map=meter_map, crs=crs)
     loaded = load_model(model)
     # The matrices are small: threads that wait for each other cost more than they give.
     with _THREADS.limit(limits=1):
-        found = survey(grid_file.grid, readings, loaded, method, progress)
+        found = survey(grid_file.grid, readings, loaded, method, progress, sheet.confirmed)
     paths = [
         Path(source) for source in (*tables_in(meters), model, columns, meter_map) if isinstance(source, str | PathLike)
     ]
-    return CheckResult(grid_file, readings, found, (*grid_file.inputs, *paths), None if method == "physics" else loaded)
+    network = None if method == "physics" else loaded
+    return CheckResult(grid_file, readings, found, (*grid_file.inputs, *paths), sheet, network)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from gridlens.detect.next_meters import next_meters
 from gridlens.detect.survey import Survey
 from gridlens.grid.area import Area
 from gridlens.grid.model import LOW_VOLTAGE_KV, Grid
@@ -41,6 +42,14 @@ def line_entries(grid: Grid, survey: Survey) -> list[dict[str, Any]]:
     return [
         {"line": name, "reroute_visibility": reroute, "impedance_visibility": impedance}
         for name, reroute, impedance in zip(grid.lines.name[low], *seen[:, low].round(3).tolist(), strict=True)
+    ]
+
+
+def next_meter_entries(grid: Grid, survey: Survey) -> list[dict[str, Any]]:
+    places = sorted((place for verdict in survey.verdicts for place in next_meters(verdict)), key=lambda at: -at.gain)
+    return [
+        {"bus": grid.buses.name[place.bus], "gain": place.gain, "lines": list(grid.lines.name[list(place.lines)])}
+        for place in places
     ]
 
 

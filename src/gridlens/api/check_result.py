@@ -6,7 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from gridlens.api.check_coverage import area_entries, bus_entries, line_entries, readings_entry
+from gridlens.api.check_coverage import area_entries, bus_entries, line_entries, next_meter_entries, readings_entry
+from gridlens.api.crew_sheet import CrewSheet
 from gridlens.api.display import Displayed
 from gridlens.detect.consequences import Comparison, Consequence, consequences
 from gridlens.detect.findings import Finding
@@ -15,10 +16,10 @@ from gridlens.detect.survey import Survey
 from gridlens.grid.readings import Readings
 from gridlens.io.grids import GridFile
 from gridlens.io.output import PathArg, to_json, write_files
-from gridlens.io.spreadsheet import to_csv
 from gridlens.report.check_files import COLUMNS, finding_features, finding_rows
 
 FORMAT = 1
+SHEET = "findings.csv"
 
 _GEOJSON = "findings.geojson"
 _SCORED_BY_NETWORK = ("misconnected_line", "wrong_impedance")
@@ -36,6 +37,7 @@ class CheckResult(Displayed):
     _readings: Readings
     _survey: Survey
     _inputs: tuple[Path, ...]
+    _sheet: CrewSheet
     _model: Model | None = None
 
     @cached_property
@@ -48,7 +50,7 @@ class CheckResult(Displayed):
     def to_dict(self) -> dict[str, Any]:
         """The content of findings.json."""
         grid, survey = self._grid_file.grid, self._survey
-        lines = line_entries(grid, survey)
+        lines, confirmed = line_entries(grid, survey), self._sheet.confirmed
         shares = {
             f"{kind}_visibility": round(sum(line[f"{kind}_visibility"] for line in lines) / len(lines), 3)
             for kind in ("reroute", "impedance")
@@ -56,10 +58,14 @@ class CheckResult(Displayed):
         return {
             "format": FORMAT,
             "findings": [
-                finding.to_dict() | {"impact": deepcopy(self._consequences[finding.id].impact)}
+                finding.to_dict()
+                | {"impact": deepcopy(self._consequences[finding.id].impact)}
+                | {"verdict": "confirmed" if finding.id in confirmed else None}
                 for finding in self.findings
             ],
+            "rejected": self._sheet.rejected,
             "coverage": shares,
+            "next_meters": deepcopy(self._next_meters),
             "readings": readings_entry(grid, self._readings),
             "areas": area_entries(grid, survey),
             "notes": [*self._grid_file.notes, *self._readings.notes, *survey.notes],
@@ -72,12 +78,13 @@ class CheckResult(Displayed):
         """Write findings.json, findings.csv, repaired.json and report.html, all or none.
 
         findings.geojson comes with them where the grid's place on Earth is known; else an earlier one is removed.
+        What crews wrote in an earlier findings.csv in the folder is kept.
         """
         document, grid_file = self.to_dict(), self._grid_file
-        rejected = [entry | {"verdict": "rejected"} for entry in document.get("rejected", [])]
+        earlier = CrewSheet.read(filter(Path.is_file, [Path(folder, SHEET)]))
         files = {
             "findings.json": to_json(document),
-            "findings.csv": to_csv(COLUMNS, ([*row.values()] for row in finding_rows(document["findings"] + rejected))),
+            SHEET: earlier.overwritten(self._sheet.remarks.values()).to_csv(document["findings"]),
             "report.html": self._page(),
         }
         if grid_file.plane:
@@ -87,6 +94,10 @@ class CheckResult(Displayed):
         if not grid_file.plane and stale.is_file() and stale.resolve() not in map(Path.resolve, self._inputs):
             stale.unlink()
         return folder
+
+    @cached_property
+    def _next_meters(self) -> list[dict[str, Any]]:
+        return next_meter_entries(self._grid_file.grid, self._survey)
 
     @cached_property
     def _consequences(self) -> dict[str, Consequence]:

@@ -23,11 +23,11 @@ from gridlens.grid.model import Flags, Grid
 from gridlens.grid.powerflow import NoPowerFlowError
 from gridlens.grid.readings import Readings
 from gridlens.grid.topology import find_areas
-from gridlens.io.files import quoted, read_text
-from gridlens.io.grids import read_grid
-from gridlens.io.meters import read_meters
+from gridlens.io.files import read_text
+from gridlens.io.inputs import read_inputs
 from gridlens.io.output import PathArg, to_json, write_files
 from gridlens.io.table import TableSource
+from gridlens.io.wording import quoted
 from gridlens.progress import Progress, silent
 
 FORMAT = 1
@@ -85,8 +85,8 @@ def embed(
     if not 0 <= layer <= architecture.layers:
         raise InputError(Problem(f"layer {layer}", "there is no such layer", f"Choose 0 to {architecture.layers}"))
     check_ranges(perplexity=(min(perplexities, default=0), 2, _MOST_POINTS), seed=(seed, 0, 2**32 - 1))
-    grid_file = read_grid(grid, crs=reading.pop("crs", None))
-    cloud = _cloud(grid_file.grid, read_meters(meters, grid_file.grid, **reading), architecture.preset, bus, samples)
+    grid_file, readings = read_inputs(grid, meters, **reading)
+    cloud = _cloud(grid_file.grid, readings, architecture.preset, bus, samples)
     with torch.no_grad():
         answers = [loaded.node_probability(loaded.network(*graph.inputs), graph)[1:] for graph in cloud.graphs]
     labels = np.concatenate(answers) >= REPAIRED if truth is None else _true_labels(Path(truth), cloud)

@@ -33,17 +33,19 @@ def check(
     crs: Crs = None,
     verdicts: Annotated[
         list[Path] | None,
-        Option(help="A findings.csv in whose verdict column crews wrote confirmed or rejected. Can be repeated."),
+        Option(
+            help="A findings.csv in whose verdict column crews wrote confirmed or rejected. Can be repeated. That in --out is always read."
+        ),
     ] = None,
     fail_on_findings: FailOnFindings = False,
     fail_probability: FailProbability = 0.5,
 ) -> None:
     """Find and repair the errors in a grid model, from meter readings."""
     from gridlens.api.check import check
+    from gridlens.api.check_result import SHEET
 
     options: dict[str, Any] = {"timezone": timezone, "columns": columns, "meter_map": meter_map, "crs": crs}
-    if verdicts:
-        options["verdicts"] = verdicts
+    options["verdicts"] = [*filter(Path.is_file, [out / SHEET]), *(verdicts or [])]
     with progress_on_stderr("Checking") as progress:
         result = check(grid, meters, model=model, method=method, progress=progress, **options)
         result.save(out)
@@ -69,8 +71,12 @@ def print_findings(document: dict[str, Any]) -> None:
         say("No findings.")
     if len(findings) > _MOST_ROWS:
         say(f"{len(findings) - _MOST_ROWS} more are in findings.csv.")
+    if rejected := document["rejected"]:
+        say(f"Rejected by crews, and not raised again: {len(rejected)}.")
     reroutes, resistances = (percent(document["coverage"][f"{kind}_visibility"]) for kind in ("reroute", "impedance"))
     say(f"These readings would show {reroutes} of short reroutes and {resistances} of tripled resistances.")
+    if places := document["next_meters"]:
+        say(f"One more voltage meter would reveal most at {places[0]['bus']}.")
     for area in document["areas"]:
         if not area["checked"]:
             say(f"Not checked: the area of {', '.join(area['busbars'])}. {area['reason']}")

@@ -46,6 +46,8 @@ class Finding:
     edits: tuple[Edit, ...] = field(default=(), repr=False)
     base_probability: float | None = None
     """What `probability` was before a calibration on crews' verdicts changed it."""
+    since: str | None = None
+    """When the error arose, in ISO form, if that was in the middle of the readings."""
 
     @classmethod
     def unweighed(
@@ -68,7 +70,7 @@ class Finding:
     @property
     def id(self) -> str:
         """The same in every run that raises this kind of finding on this element."""
-        return hashlib.sha256(f"{self.kind}\n{self.element}".encode()).hexdigest()[:10]
+        return finding_id(self.kind, self.element)
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -82,8 +84,13 @@ class Finding:
             "base_probability": self.probability if self.base_probability is None else self.base_probability,
             "error_probability": self.error_probability,
             "evidence_sd": self.evidence_sd,
+            "since": self.since,
             "alternatives": [alternative.to_dict() for alternative in self.alternatives],
         }
+
+
+def finding_id(kind: str, element: str) -> str:
+    return hashlib.sha256(f"{kind}\n{element}".encode()).hexdigest()[:10]
 
 
 def deviations(log_ratio: float) -> float:

@@ -4,6 +4,7 @@ A correction can reach into the neighbouring area, so the areas advance together
 first, then the lines, and only when nothing else is left, what cannot be explained is set aside.
 """
 
+from collections.abc import Set
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 
@@ -91,8 +92,8 @@ class Docket:
 
 
 class Inquiry:
-    def __init__(self, grid: Grid, readings: Readings, model: Model, method: Method) -> None:
-        self._model, self._method = model, method
+    def __init__(self, grid: Grid, readings: Readings, model: Model, method: Method, rejected: Set[str]) -> None:
+        self._model, self._method, self._rejected = model, method, rejected
         self.recorded = recorded_phases(grid, readings)
         unknown = np.flatnonzero(self.recorded == "")
         self.situation = Situation(grid, readings).with_channels(np.arange(len(self.recorded)), phase=self.recorded)
@@ -155,7 +156,7 @@ class Inquiry:
             aside = set_aside(self.situation, evidence, docket.anomaly)
             docket.unexplained_sd = max(docket.unexplained_sd, aside.finding.evidence_sd)
             return aside
-        docket.result = verdict = judge(self.situation.grid, evidence, self._model, self._method)
+        docket.result = verdict = judge(self.situation.grid, evidence, self._model, self._method, self._rejected)
         if self._rephased(docket, verdict):
             return None
         correction, docket.anomaly = (None, None) if self._method == "network" else self._second_opinion(verdict)

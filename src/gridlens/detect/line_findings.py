@@ -1,11 +1,12 @@
 """Turns a suspicion about a line into one finding, with its alternatives and a sentence to act on."""
 
+from collections.abc import Set
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from gridlens.detect.evidence import Evidence
-from gridlens.detect.findings import Alternative, Finding, deviations, listing
+from gridlens.detect.findings import Alternative, Finding, deviations, finding_id, listing
 from gridlens.detect.hypothesis import Repair
 from gridlens.detect.search import Suspicion
 from gridlens.detect.sizes import IN_PLACE
@@ -52,6 +53,17 @@ def line_finding(grid: Grid, evidence: Evidence, suspicion: Suspicion, probabili
         alternatives=tuple(option.named for option in others),
         edits=(best.edit,) if moved else tuple(replace(best.edit, line=line) for line in sections.tolist()),
     )
+
+
+def without_rejected(grid: Grid, area: Area, suspicion: Suspicion, probability: Floats, rejected: Set[str]) -> Floats:
+    """What a crew has ruled out passes its probability to the alternatives that were worth listing, and to no error."""
+    kinds = ("wrong_impedance" if target == IN_PLACE else "misconnected_line" for _, target in suspicion.repairs)
+    names = grid.lines.name[area.line[[repair.branch for repair in suspicion.repairs]]]
+    out = np.array([finding_id(kind, name) in rejected for kind, name in zip(kinds, names, strict=True)])
+    if not out.any():
+        return probability
+    kept = np.where(out | (probability < _LEAST_ALTERNATIVE), 0.0, probability)
+    return kept / (1 - probability[out].sum() + _LEAST_ALTERNATIVE)
 
 
 def edit_of(grid: Grid, area: Area, repair: Repair, size: float) -> LineEdit:

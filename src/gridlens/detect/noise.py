@@ -41,15 +41,18 @@ class Noise:
         together = each.mean(axis=1, keepdims=True)
         return np.hstack([each - together, together])
 
-    def precision(self, area: Area) -> tuple[Floats, float]:
-        """The inverse covariance, blind to what all meters share, and the logarithm of the covariance's determinant."""
+    def covariance(self, area: Area) -> Floats:
         covariance, doubtful = np.diag(self.own), np.flatnonzero(self.doubt.any(axis=0))
         spreads = list(self.patterns(area, doubtful) * np.sqrt(self.doubt[:, None, doubtful]))
         if len(self.unmetered):
             spreads.append(self.latent_patterns(area) * np.sqrt(self.latent))
         for spread in spreads:
             covariance += spread @ spread.T
-        precision, log_determinant = inverted(covariance)
+        return covariance
+
+    def precision(self, area: Area) -> tuple[Floats, float]:
+        """The inverse covariance, blind to what all meters share, and the logarithm of the covariance's determinant."""
+        precision, log_determinant = inverted(self.covariance(area))
         common = precision.sum(axis=1)
         return precision - np.outer(common, common / common.sum()), log_determinant + float(np.log(common.sum()))
 

@@ -14,10 +14,12 @@ from gridlens.detect.sizes import IN_PLACE, size_prior, unit_ohm
 from gridlens.grid.compiled import compiled
 from gridlens.grid.model import Floats, Ints
 
+SURE_FACTOR = 3.0
+"""The wrong resistance whose signal is given."""
+
 _LINES_FOLLOWED = 40
 _TARGETS_PER_LINE = 8
 _MOST_PROMISING = 200
-_SURE_FACTOR = 3.0
 _FEW_READINGS = 24
 _CHANCE = 8.0
 
@@ -76,7 +78,7 @@ def _scan(hypothesis: Hypothesis, nearest: int) -> Scan:
     misfit = np.maximum(fit.misfit - floor - (2 * fixed_gain - fixed) - best**2 * unit_norm, 1e-9 * fit.misfit) + floor
     prior = size_prior(model, hypothesis.geometry, branch, target)
     log_mass, size = prior.posterior(np.where(moves, best, best + 1), np.sqrt(misfit / fit.count / unit_norm))
-    likely = np.where(moves, prior.mean[:, 0], _SURE_FACTOR - 1)
+    likely = np.where(moves, prior.mean[:, 0], SURE_FACTOR - 1)
     signal = np.sqrt(np.maximum(fixed + 2 * likely * both + likely**2 * (unit_norm - RIDGE), 0)) / fit.noise_volt
     log_ratio = -0.5 * fit.count * np.log(misfit / fit.misfit) + log_mass
     return Scan(hypothesis, branch, target, log_ratio, size, signal)

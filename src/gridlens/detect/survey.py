@@ -1,11 +1,13 @@
 """The findings of a whole grid, and what could not be checked."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from types import MappingProxyType
 
 import numpy as np
 
 from gridlens.detect.findings import LISTED, REPAIRED, Alternative, Finding, listing
-from gridlens.detect.inquiry import Inquiry, Skipped
+from gridlens.detect.inquiry import Docket, Inquiry, Skipped
 from gridlens.detect.line_findings import reconnection_advice
 from gridlens.detect.model import Model
 from gridlens.detect.phase_findings import assigned_phases, phase_findings, phase_notes
@@ -19,6 +21,7 @@ from gridlens.grid.readings import Readings
 from gridlens.progress import Progress
 
 _DOUBTFUL = 0.4
+_FEW_METERS = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,9 +36,16 @@ class Survey:
     notes: tuple[str, ...]
 
 
-def survey(grid: Grid, readings: Readings, model: Model, method: Method, progress: Progress) -> Survey:
-    """Raise an `InputError` if no area can be checked."""
-    inquiry = Inquiry(grid, readings, model, method)
+def survey(
+    grid: Grid,
+    readings: Readings,
+    model: Model,
+    method: Method,
+    progress: Progress,
+    confirmed: Mapping[str, bool] = MappingProxyType({}),
+) -> Survey:
+    """`confirmed` has the crews' verdicts by the finding's id. Raise an `InputError` if no area can be checked."""
+    inquiry = Inquiry(grid, readings, model, method, {key for key, right in confirmed.items() if not right})
     if not inquiry.dockets:
         remedy = "Check that the transformers are in service and their switches closed"
         raise InputError(Problem("the grid", "nothing feeds its low-voltage buses", remedy))
@@ -53,25 +63,26 @@ def survey(grid: Grid, readings: Readings, model: Model, method: Method, progres
     found += energised_buses(grid, [docket.area for docket in dockets], readings)
     assigned, notes = [], []
     for docket in dockets:
-        if isinstance(docket.result, Verdict):
-            found += [
-                _beside_unexplained(finding, docket.unexplained_sd) for finding in _ring_as_one(grid, docket.result)
-            ]
-            found += tap_findings(grid, docket.result, readings)
+        if isinstance(verdict := docket.result, Verdict):
+            lines = [_beside_unexplained(finding, docket.unexplained_sd) for finding in _ring_as_one(grid, verdict)]
+            phases = phase_findings(grid, readings, inquiry.recorded, docket.phases) if docket.phases else []
+            found += [*_apart_from_each_other(grid, verdict, lines, phases), *tap_findings(grid, verdict, readings)]
             if docket.changed_at is not None:
+                found = _dated(found, docket, verdict)
                 what = "changed its behaviour" if docket.unexplained_sd else "been rewired"
                 notes.append(
                     f"The area of {grid.buses.name[docket.area.bus[1]]} seems to have {what} at about "
                     f"{np.datetime_as_string(docket.changed_at, 'm')} UTC. Its findings are about the time since."
                 )
             if docket.phases:
-                found += phase_findings(grid, readings, inquiry.recorded, docket.phases)
                 assigned += assigned_phases(grid, readings, docket.phases)
                 notes += phase_notes(grid, docket.area, docket.phases, inquiry.recorded)
     found = [
-        rescaled(finding, model.findings) for finding in _one_per_line(grid, found) if finding.probability >= LISTED
+        rescaled(finding, model.findings)
+        for finding in _one_per_line(grid, found)
+        if finding.probability >= LISTED and confirmed.get(finding.id, True)
     ]
-    edits = [edit for finding in found if finding.probability >= REPAIRED for edit in finding.edits]
+    edits = [edit for one in found if one.probability >= REPAIRED or one.id in confirmed for edit in one.edits]
     found.sort(key=lambda finding: (-round(finding.probability, 1), -finding.evidence_sd, finding.element))
     return Survey(tuple(found), (*edits, *assigned), tuple(assigned), verdicts, skipped, tuple(notes))
 
@@ -96,6 +107,26 @@ def _ring_as_one(grid: Grid, verdict: Verdict) -> list[Finding]:
     )
     one = replace(clearest, probability=_DOUBTFUL, summary=summary, alternatives=alternatives)
     return [one, *(finding for finding in verdict.findings if finding not in near)]
+
+
+def _dated(findings: list[Finding], docket: Docket, verdict: Verdict) -> list[Finding]:
+    """The change is taken to be the area's clearest finding. The others may be older."""
+    own = {finding.id for finding in (*verdict.findings, *(correction.finding for correction in docket.corrections))}
+    clearest = max((one for one in findings if one.id in own), key=lambda one: one.evidence_sd, default=None)
+    since = f"{np.datetime_as_string(docket.changed_at, 's')}+00:00"
+    return [replace(finding, since=since) if finding is clearest else finding for finding in findings]
+
+
+def _apart_from_each_other(grid: Grid, verdict: Verdict, lines: list[Finding], phases: list[Finding]) -> list[Finding]:
+    """A wrong phase and a wrong line at one and the same customer are more likely one error that fits neither."""
+    area, meters, entangled = verdict.evidence.area, verdict.evidence.signals.meters, set()
+    for line in (finding for finding in lines if phases and finding.probability >= REPAIRED):
+        behind = area.below[area.branch_of(int(np.argmax(grid.lines.name == line.element)))]
+        if behind[meters].sum() <= _FEW_METERS:
+            buses = set(grid.buses.name[np.isin(area.node_of_bus, np.flatnonzero(behind))])
+            for phase in (one for one in phases if one.probability >= REPAIRED and one.buses[0] in buses):
+                entangled |= {line.id, phase.id}
+    return [replace(one, probability=_DOUBTFUL) if one.id in entangled else one for one in (*lines, *phases)]
 
 
 def _beside_unexplained(finding: Finding, unexplained_sd: float) -> Finding:

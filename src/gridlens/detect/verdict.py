@@ -1,5 +1,6 @@
 """The whole check of one area: the network proposes, physics verifies."""
 
+from collections.abc import Set
 from dataclasses import dataclass
 from typing import Literal, get_args
 
@@ -9,7 +10,7 @@ from scipy.special import expit, logit
 from gridlens.detect.calibration import RepairCalibration
 from gridlens.detect.evidence import Evidence
 from gridlens.detect.findings import LISTED, Finding
-from gridlens.detect.line_findings import line_finding
+from gridlens.detect.line_findings import line_finding, without_rejected
 from gridlens.detect.model import Model
 from gridlens.detect.opinion import Opinion, ask_network
 from gridlens.detect.search import Outcome, Suspicion, search
@@ -36,8 +37,13 @@ class Verdict:
     visibility: Floats
 
 
-def judge(grid: Grid, evidence: Evidence, model: Model, method: Method = "both") -> Verdict:
-    """`physics` searches with a plain prior and no network; `network` reports its proposals unverified."""
+def judge(
+    grid: Grid, evidence: Evidence, model: Model, method: Method = "both", rejected: Set[str] = frozenset()
+) -> Verdict:
+    """`physics` searches with a plain prior and no network; `network` reports its proposals unverified.
+
+    A repair whose finding's id is among the `rejected` still explains the readings, but is not reported.
+    """
     area, calibration = evidence.area, model.repairs
     opinion = (
         Opinion(np.zeros(area.size), {}, evidence.plain_prior) if method == "physics" else ask_network(model, evidence)
@@ -54,6 +60,8 @@ def judge(grid: Grid, evidence: Evidence, model: Model, method: Method = "both")
     findings, innocent = [], np.ones(area.size)
     for suspicion in outcome.suspicions:
         probability = calibration.probabilities(suspicion.log_ratio, suspicion.log_prior)
+        if rejected:
+            probability = without_rejected(grid, area, suspicion, probability, rejected)
         findings.append(line_finding(grid, evidence, suspicion, probability))
         involved = np.zeros(area.size)
         for (branch, target), chance in zip(suspicion.repairs, probability, strict=True):

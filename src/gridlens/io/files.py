@@ -12,7 +12,6 @@ from typing import Any
 from charset_normalizer import from_bytes
 
 from gridlens.errors import InputError, Problem
-from gridlens.io.wording import counted, listing, quoted  # noqa: F401
 
 MAX_GRID_BYTES = 2**28
 MAX_TOML_BYTES = 2**20

@@ -1,17 +1,19 @@
-"""Reads findings.csv files to which crews have added a `verdict` column."""
+"""Reads findings.csv files in which crews have filled the `verdict` column."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from typing import Any
 
 import numpy as np
 
 from gridlens.errors import InputError, Problem
 from gridlens.grid.model import Flags, Floats
-from gridlens.io.files import quoted
 from gridlens.io.table import Table, TableSource, read_table
+from gridlens.io.wording import quoted
 
 _WORDS = dict.fromkeys(("confirmed", "yes", "true", "1"), True) | dict.fromkeys(("rejected", "no", "false", "0"), False)
 _REMEDY = "Write confirmed or rejected, or leave it empty"
 _IDENTITY = ("id", "summary")
+_NAMING, _PROBABILITIES = ("id", "kind", "element", "summary"), ("probability", "base_probability")
 
 
 def read_verdicts(sources: Iterable[TableSource]) -> tuple[Floats, Flags]:
@@ -46,6 +48,38 @@ def read_verdicts(sources: Iterable[TableSource]) -> tuple[Floats, Flags]:
     if problems:
         raise InputError(*problems[:20])
     return np.array([pair[0] for pair in verdicts.values()]), np.array([pair[1] for pair in verdicts.values()], bool)
+
+
+def read_remarks(sources: Iterable[TableSource], columns: Collection[str]) -> list[dict[str, Any]]:
+    """The rows in which crews wrote something: a verdict, a comment, or a cell that is in none of our `columns`.
+
+    Each has what identifies the finding, its probabilities and the crew's cells. `verdict` is confirmed, rejected or None.
+    """
+    remarks, problems = [], []
+    for source in sources:
+        table = read_table(source, expect=("verdict", "kind", "element"), name="the findings", allow_empty=True)
+        if not len(table):
+            continue
+        table.require(["kind", "element"], "Give a findings.csv that `gridlens check` wrote")
+        ours = {table.spelled(name): name for name in columns if name in table}
+        theirs = [
+            header for header in table.headers if header and ours.get(header, "comment") in ("verdict", "comment")
+        ]
+        written = {ours.get(header, header): _texts(table, header) for header in theirs}
+        rows = [row for row, cells in enumerate(zip(*written.values(), strict=True)) if any(cells)]
+        about: dict[str, Any] = {name: _texts(table, name) for name in _NAMING if name in table}
+        about |= {name: table.numbers(name).tolist() for name in _PROBABILITIES if rows and name in table}
+        for row in rows:
+            remark = {name: cells[row] for name, cells in (about | written).items()}
+            word = remark.get("verdict", "")
+            remarks.append(
+                remark | {"verdict": {True: "confirmed", False: "rejected", None: None}[_WORDS.get(word.lower())]}
+            )
+            if word and word.lower() not in _WORDS:
+                problems.append(Problem(table.source, f"{quoted(word)} is not a verdict", _REMEDY, table.place(row)))
+    if problems:
+        raise InputError(*problems[:20])
+    return remarks
 
 
 def _texts(table: Table, header: str) -> list[str]:

@@ -25,8 +25,7 @@ def check_page(
     """`document` is the content of findings.json. `explanations`, as in explanations.json, go by the finding's id."""
     grid_map = GridMap(grid)
     findings = [
-        {"verdict": None, "since": None}
-        | finding
+        finding
         | {
             "on_record": _on_record(grid, finding),
             "place": lon_lat(grid, plane, grid_map.bus[finding["buses"][0]]),
@@ -36,7 +35,7 @@ def check_page(
         for finding in document["findings"]
     ]
     drawing = grid_map.data(document, explanations, to_scale=plane is not None)
-    context: dict[str, Any] = {"next_meters": [], "rejected": []} | document | {"findings": findings}
+    context: dict[str, Any] = document | {"findings": findings}
     return render("check.html", name=title, drawing=drawing, **context)
 
 

@@ -44,7 +44,7 @@ class GridMap:
             "findings": [self._scene(finding, explanations.get(finding["id"])) for finding in document["findings"]],
             "nextMeters": [
                 {"bus": self.bus[meter["bus"]], "lines": [self.line[line] for line in meter["lines"]]}
-                for meter in document.get("next_meters", [])
+                for meter in document["next_meters"]
             ],
         }
 
