@@ -9,7 +9,6 @@ import pandas as pd
 from gridlens.community.config import CommunityConfig
 from gridlens.errors import InputError, Problem
 from gridlens.grid.model import Floats
-from gridlens.io.series import read_series
 from gridlens.io.table import TableSource
 from gridlens.io.wording import quoted
 
@@ -34,6 +33,8 @@ class Telemetry:
 
 def read_telemetry(source: TableSource, config: CommunityConfig, name: str, columns: tuple[str, ...] = ()) -> Telemetry:
     """Read the configuration's columns; or, where it names none, `columns`, or else all."""
+    from gridlens.io.series import read_series  # It is slow to import, and a watch reads no table.
+
     series = read_series(
         source,
         config.columns or columns or None,
