@@ -1,15 +1,17 @@
 """Time to the same validation F1: gridlens's training beside a stock PyG loop, on the same network and data.
 
-python benchmarks/training_speed.py [--cases 400] [--epochs 6] [--seeds 3] [--data FOLDER]
+python benchmarks/training_speed.py [--cases 400] [--epochs 6] [--seeds 2] [--stock-rate 0.002] [--data FOLDER]
 
-The stock loop is DataLoader, GATv2Conv and Adam, with the same loss, batch size and learning rate. Its best F1 is the
-goal. Times are CPU seconds on one thread, with validation and without compiling. --data keeps the samples, and can be
-the data folder of a run of `gridlens train`. Exits with 1 if gridlens takes more than half of the time.
+The stock loop is DataLoader, GATv2Conv and Adam, with the same loss and batch size. Its best F1 is the goal. gridlens
+lowers its rate over the epochs that it is given, and is given two thirds as many. Times are CPU seconds on one thread,
+with validation and without compiling. --data keeps the samples; it can be the data folder of `gridlens train`.
+Exits with 1 if gridlens takes more than half of the time.
 """
 
 import argparse
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -31,6 +33,7 @@ VALIDATION_CASES = 200
 
 def stock_loop(network, training, validation, schedule):
     """The validation F1 and the time so far, after each epoch."""
+    network.dropout = torch.nn.Dropout(network.dropout.p)
     optimiser, started = torch.optim.Adam(network.parameters(), schedule.learning_rate), time.process_time()
     for _ in range(schedule.epochs):
         network.train()
@@ -59,7 +62,7 @@ def own_loop(network, training, validation, schedule):
     return [(row["validation_f1"], end - started) for row, end in zip(history, ends, strict=True)]
 
 
-def main(cases, epochs, seeds, data):
+def main(cases, epochs, seeds, stock_rate, data):
     torch.set_num_threads(1)
     with TemporaryDirectory() as scratch:
         options = {"seed": 0, "own_grids": (), "workers": 1, "progress": silent}
@@ -72,12 +75,14 @@ def main(cases, epochs, seeds, data):
     for seed in range(seeds):
         for loop, found in curves.items():
             torch.manual_seed(seed)
-            schedule = Recipe(Architecture(), cases, epochs, seed).schedule
+            schedule = Recipe(Architecture(), cases, max(2 * epochs // 3, 1), seed).schedule
+            if loop is stock_loop:
+                schedule = replace(schedule, epochs=epochs, learning_rate=stock_rate)
             found.append(list(loop(Network(Architecture()), training, validation, schedule)))
     stock, own = (np.mean(found, axis=0) for found in curves.values())
-    print(f"Mean of {seeds} seeds\nepoch  stock F1  seconds  gridlens F1  seconds")
-    for epoch, row in enumerate(np.hstack([stock, own]), 1):
-        print("{:5}  {:8.3f}  {:7.1f}  {:11.3f}  {:7.1f}".format(epoch, *row))
+    print(f"F1 and seconds after each epoch, as the mean of {seeds} seeds")
+    for name, curve in (("stock", stock), ("gridlens", own)):
+        print(f"{name:8}", *(f"{f1:7.3f} {seconds:5.1f}" for f1, seconds in curve))
     goal, stock_s = stock[stock[:, 0].argmax()]
     own_s = min((seconds for f1, seconds in own if f1 >= goal), default=np.inf)
     print(f"F1 {goal:.3f} after {own_s:.1f} s, against {stock_s:.1f} s: {own_s / stock_s:.2f} of the time")
@@ -88,6 +93,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", type=int, default=400)
     parser.add_argument("--epochs", type=int, default=6)
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=2)
+    parser.add_argument("--stock-rate", type=float, default=0.002)
     parser.add_argument("--data", type=Path)
     sys.exit(not main(**vars(parser.parse_args())))

@@ -47,7 +47,7 @@ def test_a_stopped_run_resumes_to_the_end_that_it_would_have_had(tmp_path):
     assert not any(stage.startswith("Generating training") for stage in stages)
     first, second = EXPECTED["history"]
     assert model.card["history"][0] == first
-    # The step that was left changes the loss by 0.002, and only a restored optimiser takes the same step.
+    # The step that was left changes the loss by 0.002, and dropout by far less.
     assert model.card["history"][1]["validation_loss"] == pytest.approx(second["validation_loss"], abs=3e-4)
 
 

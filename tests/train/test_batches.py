@@ -22,3 +22,12 @@ def test_the_compiled_pass_gives_pygs_values_and_gradients(preset):
     gradients = (torch.autograd.grad(state, list(network.convolutions.parameters()), direction) for state in states)
     for found, expected in zip(*gradients, strict=True):
         assert (found - expected).norm() <= 2e-3 * expected.norm()
+
+
+def test_dropout_drops_its_share_anywhere_and_keeps_the_mean():
+    torch.manual_seed(0)
+    dropout = Network(Architecture(dropout=0.02)).dropout
+    kept = dropout(torch.ones(4, 50_000))
+    assert (kept == 0).float().mean(dim=1).tolist() == pytest.approx([0.02] * 4, rel=0.1)
+    assert kept.mean().item() == pytest.approx(1, abs=1e-3)
+    assert dropout.eval()(kept) is kept

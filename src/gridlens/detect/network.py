@@ -55,6 +55,17 @@ class Roles(MessagePassing):
         return torch.cat([from_parent * x_i, from_child * move, from_mover * share * move], dim=1)
 
 
+class RareDropout(nn.Dropout):
+    """For a small rate: draws the gaps between the dropped units, on the CPU so that every device drops the same."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not (self.training and self.p):
+            return x
+        enough = round(1.2 * self.p * x.numel()) + 100
+        dropped = torch.empty(enough, dtype=torch.int64, device="cpu").geometric_(self.p).cumsum(0) - 1
+        return (x.flatten() / (1 - self.p)).index_fill_(0, dropped[dropped < x.numel()].to(x.device), 0).view_as(x)
+
+
 class Network(nn.Module):
     """Gives each bus the logit that it is a moved bus, its wrong parent or its right parent.
 
@@ -78,7 +89,7 @@ class Network(nn.Module):
             for layer in range(architecture.layers)
         )
         self.activations = nn.ModuleList(activation() for _ in range(architecture.layers))
-        self.dropout = nn.Dropout(architecture.dropout)
+        self.dropout = RareDropout(architecture.dropout)
         self.bus_head: nn.Module = nn.Linear(width, 1)
         if rich:
             self.roles = Roles()
@@ -127,6 +138,9 @@ class Network(nn.Module):
 
     def pair_logits(self, state: Tensor, pair_index: Tensor, pair_attr: Tensor, pair_offset: Tensor) -> Tensor:
         """The log odds that each candidate repair is right, as a correction to its plain prior."""
+        if pair_index.is_cpu and pair_index.shape[1] < len(state):
+            used, pair_index = pair_index.unique(return_inverse=True)
+            state = state.index_select(0, used)
         by_role = self.pair_nodes(state).chunk(3, dim=1)
         nodes = sum(role.index_select(0, index) for role, index in zip(by_role, pair_index, strict=True))
         return pair_offset + self.pair_head(nodes + self.pair_input(pair_attr)).squeeze(-1)

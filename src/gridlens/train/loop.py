@@ -47,7 +47,10 @@ class Schedule:
 
 def batch_loss(network: Network, batch: Graph) -> Tensor:
     """Cross-entropy of the buses and of the candidate repairs, per grid."""
-    state = final_state(network, batch)
+    return _loss_of(network, batch, final_state(network, batch))
+
+
+def _loss_of(network: Network, batch: Graph, state: Tensor) -> Tensor:
     loss = cross_entropy(network.bus_logits(state), batch.y, batch.y_weight, reduction="sum")
     if "pair_y" in batch:
         logits = network.pair_logits(state, batch.pair_index, batch.pair_attr, batch.pair_offset)
@@ -58,12 +61,8 @@ def batch_loss(network: Network, batch: Graph) -> Tensor:
 @torch.no_grad()
 def bus_logits(network: Network, graphs: Sequence[Graph]) -> tuple[np.ndarray, np.ndarray]:
     """The logit and the label of every bus in the graphs that have readings."""
-    parts = [
-        torch.stack([network.bus_logits(final_state(network, batch)), batch.y])[:, batch.y_weight == 1]
-        for batch in batches(
-            [graph for graph in graphs if (graph.y_weight == 1).any()], _BATCH_TO_SCORE, network.eval().device
-        )
-    ]
+    scored = batches(graphs, _BATCH_TO_SCORE, network.eval().device)
+    parts = [_answers(network, batch, final_state(network, batch)) for batch in scored]
     logits, labels = torch.cat(parts, dim=1).cpu().double().numpy()
     return logits, labels > 0
 
@@ -118,12 +117,20 @@ def fit_network(
     return history
 
 
+@torch.no_grad()
 def _validate(network: Network, graphs: Sequence[Graph], loss: Loss) -> dict[str, float]:
-    with torch.no_grad():
-        scored = batches(graphs, _BATCH_TO_SCORE, network.eval().device)
-        total = sum(loss(network, batch).item() * batch.num_graphs for batch in scored)
-    logits, labels = bus_logits(network, graphs)
-    return {"validation_loss": total / len(graphs), "validation_f1": f1_score(logits >= 0, labels)}
+    total, answers = 0.0, []
+    for batch in batches(graphs, _BATCH_TO_SCORE, network.eval().device):
+        state = final_state(network, batch)
+        value = _loss_of(network, batch, state) if loss is batch_loss else loss(network, batch)
+        total += value.item() * batch.num_graphs
+        answers.append(_answers(network, batch, state))
+    logits, labels = torch.cat(answers, dim=1).cpu().numpy()
+    return {"validation_loss": total / len(graphs), "validation_f1": f1_score(logits >= 0, labels > 0)}
+
+
+def _answers(network: Network, batch: Graph, state: Tensor) -> Tensor:
+    return torch.stack([network.bus_logits(state), batch.y])[:, batch.y_weight == 1]
 
 
 def _copy(network: nn.Module) -> dict[str, Tensor]:

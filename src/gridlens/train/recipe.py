@@ -53,7 +53,7 @@ class Recipe:
         if self.architecture.preset == "thesis":
             # The thesis's batches of 200 need its 1000 epochs; with batches of 4, a few epochs are enough.
             return Schedule(self.epochs, batch_size=4, learning_rate=0.0026, rmsprop=True, seed=self.seed)
-        return Schedule(self.epochs, batch_size=8, learning_rate=0.002, seed=self.seed)
+        return Schedule(self.epochs, batch_size=8, learning_rate=0.004, seed=self.seed)
 
 
 def make_model(
