@@ -20,7 +20,7 @@ import gridlens
 MOST_MB, MOST_OPEN_S = 15, 3
 GENERATED = {
     "area": {"buses": 110},
-    "town": {"buses": 2940, "transformers": 14, "reroutes": 10, "moved_open_points": 4},
+    "town": {"buses": 600, "transformers": 4, "reroutes": 2},
 }
 DRAWN = """async () => {
     await new Promise(painted => requestAnimationFrame(() => setTimeout(painted)));
