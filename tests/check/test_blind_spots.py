@@ -38,7 +38,7 @@ def is_found(grid, readings):
 @pytest.mark.parametrize(("kind", "error"), [("impedance", tripled), ("reroute", rerouted)])
 def test_planted_errors_are_found_where_lines_are_called_visible_and_missed_on_blind_spots(kind, error):
     grid = village(3, buses=40)
-    grid = replace(grid, lines=replace(grid.lines, length_km=grid.lines.length_km * (0.3 if kind == "reroute" else 1)))
+    grid = replace(grid, lines=replace(grid.lines, length_km=grid.lines.length_km * (2 if kind == "reroute" else 1)))
     visibility = np.array(
         [line[f"{kind}_visibility"] for line in line_entries(grid, surveyed(grid, readings_of(grid, 0)))]
     )

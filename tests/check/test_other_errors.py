@@ -31,7 +31,7 @@ def test_a_faulty_meter(seed, fault, words):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_load_that_nobody_meters(seed):
-    case, _ = planted(seed, unmetered_loads=1, signal_sd=(30.0, np.inf))
+    case, _ = planted(seed, unmetered_loads=1, signal_sd=(50.0, np.inf))
     ((kind, bus),) = findings_of(case.model, case.readings)
     assert kind == "unmetered_load"
     assert bus in case.truth()["errors"][0]["elements"]

@@ -34,7 +34,7 @@ def check(
     verdicts: Annotated[
         list[Path] | None,
         Option(
-            help="A findings.csv in whose verdict column crews wrote confirmed or rejected. Can be repeated. That in --out is always read."
+            help="A findings.csv with crews' verdicts, besides the one in --out. Can be repeated."
         ),
     ] = None,
     fail_on_findings: FailOnFindings = False,

@@ -54,7 +54,7 @@ def anomalies_of(hypothesis: Hypothesis) -> list[Anomaly]:
             energy[kind, seen] += np.einsum("nm,nm->n", weighted @ left, weighted)[seen] / norm[seen]
             freedom[kind, seen] += band.columns
 
-    log_ratio = _log_ratio(energy / fit.misfit, freedom / fit.count) * fit.count
+    log_ratio = _log_ratio(energy / fit.misfit, freedom / fit.count) * fit.count * hypothesis.moments.trust
     log_ratio[2, ~np.isin(np.arange(area.size), area.up)] = 0
     found = [
         Anomaly("current" if row == 1 else "voltage", int(node), float(ratios[node]), alone=row == 2)

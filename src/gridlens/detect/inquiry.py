@@ -26,7 +26,7 @@ from gridlens.detect.phases import (
     with_phases,
     without_doubtful,
 )
-from gridlens.detect.rivals import best_rival, open_anomalies, set_aside
+from gridlens.detect.rivals import best_rival, lifted_out, open_anomalies, set_aside
 from gridlens.detect.scale import scale_mismatch
 from gridlens.detect.signals import signals_of
 from gridlens.detect.situation import Correction, Situation
@@ -78,6 +78,7 @@ class Docket:
     unexplained_sd: float = 0.0
     changed_at: np.datetime64 | None = None
     anomaly: Anomaly | None = None
+    before_change: Correction | None = None
     result: Verdict | Skipped | None = None
     first_anomalies: list[Anomaly] = field(default_factory=list)
 
@@ -152,14 +153,20 @@ class Inquiry:
         if stage == Stage.UNEXPLAINED:
             assert docket.anomaly is not None
             if self._cut_at_change(docket, evidence):
+                docket.before_change = set_aside(self.situation, evidence, docket.anomaly)
                 return None
             aside = set_aside(self.situation, evidence, docket.anomaly)
+            if any(aside.finding.id == earlier.finding.id for earlier in docket.corrections):
+                return None
             docket.unexplained_sd = max(docket.unexplained_sd, aside.finding.evidence_sd)
             return aside
         docket.result = verdict = judge(self.situation.grid, evidence, self._model, self._method, self._rejected)
         if self._rephased(docket, verdict):
             return None
         correction, docket.anomaly = (None, None) if self._method == "network" else self._second_opinion(verdict)
+        if not (correction or docket.anomaly or verdict.outcome.suspicions or docket.corrections):
+            # A load that nobody meters comes and goes, which looks like a change that leaves nothing wrong.
+            correction = docket.before_change if docket.before_change and docket.before_change.is_a_load else None
         if not (correction or docket.anomaly):
             docket.stage = Stage.DONE
             self._require_sight(docket, verdict)
@@ -182,6 +189,7 @@ class Inquiry:
         for suspicion in sorted(outcome.suspicions, key=lambda suspicion: -suspicion.log_ratio[0]):
             if base.allows(repair := suspicion.repairs[0]):
                 anomalies = open_anomalies(base, evidence.residuals) if left or len(outcome.suspicions) > 1 else []
+                anomalies += lifted_out(base.area, suspicion, outcome.hypothesis.repairs)
                 if correction := best_rival(self.situation, evidence, self._everywhere(), base, repair, anomalies):
                     return correction, None
                 before, base = base, base.plus(repair)

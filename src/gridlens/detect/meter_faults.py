@@ -13,13 +13,15 @@ from gridlens.detect.evidence import Evidence
 from gridlens.detect.findings import Finding
 from gridlens.detect.hypothesis import Hypothesis, Repair
 from gridlens.detect.residuals import at_meters
-from gridlens.detect.situation import Correction, Scales, Situation
+from gridlens.detect.situation import Correction, Scales, Situation, favoured
 from gridlens.grid.area import Area
 from gridlens.grid.model import Floats, Ints
 
 _LONGEST_SHIFT = np.timedelta64(3, "h")
 _LEAST_STUCK_STEPS = 24
 _SCALE_ERRORS = (1.25, 100.0)
+_UNLIKE_A_CABLE = 7.0
+_SUSPECTS = 3
 
 
 def meter_fault(situation: Situation, channels: Ints, what: str, **values: Floats | float) -> Correction:
@@ -67,7 +69,7 @@ def stuck_or_shifted(situation: Situation, evidence: Evidence) -> Iterator[tuple
 
 
 def scale_suspects(evidence: Evidence, hypothesis: Hypothesis, repair: Repair | None, to_beat: float) -> list[int]:
-    """The node whose power, if rescaled, best fits the residuals; and a lone customer behind the line of `repair`."""
+    """The nodes whose power, if rescaled, best fits the residuals; and a lone customer behind the line of `repair`."""
     area, nodes, gain, norm = hypothesis.area, np.flatnonzero(evidence.signals.has_power), 0.0, 1e-30
     intake = sparse.csr_array(area.intake[nodes])
     for band in hypothesis.moments.bands:
@@ -77,7 +79,7 @@ def scale_suspects(evidence: Evidence, hypothesis: Hypothesis, repair: Repair | 
         for time, c, d in zip(band.time, (0, 0, 1), (0, 1, 1), strict=True):
             norm += (1 + d - c) * np.vecdot(weighted[c], patterns[d]) * np.vecdot(intake @ time, area.intake[nodes])
     promise = np.asarray(gain**2 / norm / (2 * hypothesis.fit.noise_volt**2))
-    suspects = (promise == promise.max(initial=0)) & (promise > 0.25 * to_beat)
+    suspects = (promise >= np.sort(promise)[-_SUSPECTS:].min(initial=np.inf)) & (promise > 0.25 * to_beat)
     if repair and (behind := area.below[repair.branch, nodes]).sum() == 1:
         suspects |= behind
     return nodes[suspects].tolist()
@@ -104,11 +106,14 @@ def wrong_scale(scales: Scales, area: Area, node: int, to_beat: float) -> tuple[
             what = "reports its power with the sign reversed. Check its wiring."
         power = {name: factor * getattr(readings, name)[channels] for name in ("p_kw", "q_kvar")}
         correction = meter_fault(scales.situation, channels, what, **power)
-        return correction, scales.log_ratio(correction)
+        log_ratio = scales.log_ratio(correction)
+        # No wrong cable would mimic so large a factor, so a tie with one goes to the meter.
+        plain = not 1 / _UNLIKE_A_CABLE < factor < _UNLIKE_A_CABLE
+        return correction, favoured(log_ratio + 6.0) if plain else log_ratio
 
     first = {factor: rescaled(factor) for factor in (-1.0, 1 / 3, 3.0)}
     factor = max(first, key=lambda factor: first[factor][1])
-    if factor == -1 or first[factor][1] < to_beat / 2:
+    if factor == -1 or first[factor][1] < to_beat / 4:
         return first[factor]
     bounds = sorted(np.sign(np.log(factor)) * np.log(_SCALE_ERRORS))
     best = minimize_scalar(lambda log: -rescaled(np.exp(log))[1], bounds=bounds, options={"xatol": 0.03})

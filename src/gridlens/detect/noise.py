@@ -104,12 +104,18 @@ def bands_of(residuals: PhaseResiduals, unmetered: Ints, area: Area) -> list[Ban
 def _with_latent_variances(noise: Noise, area: Area, excess: Floats, columns: int, typical: float) -> Noise:
     """MacKay's fixed point for each latent variance, held to no less than a part of a metered customer's."""
     patterns = noise.latent_patterns(area)
-    noise = replace(noise, doubt=noise.doubt.copy())
-    noise.doubt[1, noise.unmetered] += (_LATENT_TAN_PHI**2) * typical
-    latent = np.full(patterns.shape[1], typical) * np.append(np.ones(len(noise.unmetered)), len(noise.unmetered))
+    count = len(noise.unmetered)
+    latent = np.full(count + 1, typical) * np.append(np.ones(count), count)
     least = 0.3 * latent
+
+    def having(latent: Floats) -> Noise:
+        # Their reactive power is as uncertain as their active power is large.
+        doubt = noise.doubt.copy()
+        doubt[1, noise.unmetered] += _LATENT_TAN_PHI**2 * np.maximum(latent[:-1] + latent[-1] / count**2, typical)
+        return replace(noise, doubt=doubt, latent=latent)
+
     for _ in range(_ROUNDS):
-        weighted = replace(noise, latent=latent).precision(area)[0] @ patterns
+        weighted = having(latent).precision(area)[0] @ patterns
         seen, expected = ((weighted.T @ excess) ** 2).sum(axis=1), columns * (weighted * patterns).sum(axis=0)
         latent = np.maximum(latent * (seen + 1e-12) / (expected + 1e-12), least)
-    return replace(noise, latent=latent)
+    return having(latent)

@@ -12,12 +12,13 @@ from gridlens.detect.hypothesis import Hypothesis, Repair
 from gridlens.detect.line_findings import edit_of
 from gridlens.detect.meter_faults import gain_of_rescaling, meter_fault, scale_suspects, wrong_scale
 from gridlens.detect.residuals import Residuals
-from gridlens.detect.situation import Correction, Scales, Situation, likeliest
+from gridlens.detect.search import Suspicion
+from gridlens.detect.sizes import IN_PLACE
+from gridlens.grid.area import Area
+from gridlens.detect.situation import Correction, Scales, Situation, favoured, likeliest
 from gridlens.detect.switching import swap_log_ratio, swaps_near
 
 _LEAST_LOG_RATIO = 15.0
-# A switch has few ways to be wrong and a line has many, so where both fit equally the switch is likelier.
-_SWITCH_BONUS = 3.0
 _LEAST_STEPS = 48
 _STRAY_VARIANCE_RATIO = 2.0
 _UNEXPLAINED_PROBABILITY = 0.8
@@ -43,7 +44,7 @@ def best_rival(
         swap for branch in branches + ([repair.branch] if repair else []) for swap in swaps_near(grid, area, branch)
     )
     inside = [
-        (swap.correction(grid, area), swap_log_ratio(grid, base, swap, swap.branch) + _SWITCH_BONUS)
+        (swap.correction(grid, area), favoured(swap_log_ratio(grid, base, swap, swap.branch), 0.01))
         for swap in swaps
         if swap.branch is not None and area.node_of_bus[swap.far_bus] >= 0 and base.allows(Repair(swap.branch, -1))
     ]
@@ -64,7 +65,7 @@ def best_rival(
     for swap in swaps if branches else ():
         if swap.branch is None or area.node_of_bus[swap.far_bus] < 0:
             correction = swap.correction(grid, area)
-            rivals.append((correction, scales.log_ratio(correction) + _SWITCH_BONUS))
+            rivals.append((correction, favoured(scales.log_ratio(correction))))
     moves = [
         (correction, scales.log_ratio(correction))
         for anomaly in anomalies
@@ -95,6 +96,15 @@ def open_anomalies(hypothesis: Hypothesis, residuals: Residuals) -> list[Anomaly
     ]
     strays.sort(key=lambda anomaly: -anomaly.log_ratio)
     return sorted(anomalies_of(hypothesis) + strays[:2], key=lambda anomaly: -anomaly.log_ratio)
+
+
+def lifted_out(area: Area, suspicion: Suspicion, repairs: Sequence[Repair]) -> list[Anomaly]:
+    """Moving a bus and then the next line back is how the search says that only the bus's customer is elsewhere."""
+    node = int(area.down[suspicion.repairs[0].branch])
+    moved = [repair.branch for repair in (suspicion.repairs[0], *repairs) if repair.target != IN_PLACE]
+    if suspicion.repairs[0].target == IN_PLACE or node not in area.up[moved]:
+        return []
+    return [Anomaly("voltage", node, float(suspicion.log_ratio[0]), alone=True)]
 
 
 def set_aside(situation: Situation, evidence: Evidence, anomaly: Anomaly) -> Correction:

@@ -67,8 +67,12 @@ class Correction:
     def weighed(self, probability: float, log_ratio: float) -> Self:
         return replace(self, finding=self.finding.weighed(probability, log_ratio))
 
+    @property
+    def is_a_load(self) -> bool:
+        return self.finding.kind == "unmetered_load"
+
     def made_in(self, situation: Situation) -> Situation:
-        if self.finding.kind == "unmetered_load":
+        if self.is_a_load:
             customers = situation.grid.customers.with_new_row(
                 name="", bus=self.buses[0], kind="load", phases="ABC", p_kw=0.0
             )
@@ -103,6 +107,11 @@ class Scales:
                     known[busbar] = fitted.log_likelihood_at(self._noise_volt)
             total += known[busbar]
         return total
+
+
+def favoured(log_ratio: float, share: float = 0.03) -> float:
+    """For an error that has few ways to happen, such as a switch's, where a line's has many and is free to fit more."""
+    return (1 + share) * log_ratio + 6.0
 
 
 def likeliest(rivals: Sequence[tuple[Correction, float]], to_beat: float) -> Correction | None:

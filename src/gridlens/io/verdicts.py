@@ -53,7 +53,7 @@ def read_verdicts(sources: Iterable[TableSource]) -> tuple[Floats, Flags]:
 def read_remarks(sources: Iterable[TableSource], columns: Collection[str]) -> list[dict[str, Any]]:
     """The rows in which crews wrote something: a verdict, a comment, or a cell that is in none of our `columns`.
 
-    Each has what identifies the finding, its probabilities and the crew's cells. `verdict` is confirmed, rejected or None.
+    Each has the finding's names and probabilities, and the crew's cells. `verdict` is confirmed, rejected or None.
     """
     remarks, problems = [], []
     for source in sources:
