@@ -13,11 +13,11 @@ from gridlens.grid.readings import Readings
 
 def phase_misfit(
     readings: Readings, signals: Signals, area: Area, single: Ints, on_record: Flags, drop_volt: Floats
-) -> Floats:
+) -> tuple[Floats, Floats]:
     """Meter by phase: the mean square of its voltage's departure from that of the phase, were it on it.
 
-    An error in the model shifts the voltages of a whole branch, which could then pass for another phase. So a meter
-    also fits a phase if it departs just as another meter does that is on record there.
+    An error in the model shifts the voltages of a whole branch, which could then pass for another phase. So in the
+    second array, a meter also fits a phase if it departs just as another does that is on record there.
     """
     nodes, now, every = signals.meters[single], signals.meter_phase[single], np.arange(len(single))
     cells = np.ix_(signals.channels[single], signals.instants)
@@ -51,6 +51,9 @@ def phase_misfit(
         first, second = np.sort(np.pad(gaps, ((0, 0), (0, 2)), constant_values=np.inf))[:, :2].T
         paired[:, phase] = (np.vecdot(there, there) + np.where(overruling[:, phase], second, first)) / counts
     noise = float(np.quantile(np.minimum(alone, 0.55 * paired).min(axis=1), 0.25))
-    misfit = np.minimum(alone, np.maximum(paired - np.where(overruling, 0.3, 0.6) * noise, 0.6 * paired))
+    paired = np.minimum(alone, np.maximum(paired - np.where(overruling, 0.3, 0.6) * noise, 0.6 * paired))
     # To overrule the record, another phase must explain the voltage, and not just fit a little less badly.
-    return misfit + 2 * overruling * np.maximum(misfit - 1.5 * noise, 0) + 1e-12
+    alone, paired = (
+        misfit + 2 * overruling * np.maximum(misfit - 1.5 * noise, 0) + 1e-12 for misfit in (alone, paired)
+    )
+    return alone, paired

@@ -80,13 +80,14 @@ def fit_phases(
             return None
         channels, drop_volt = signals.channels[single], linear_drop_volt(signals, area) - bend_volt
         on_record = recorded[channels, None] == PHASES
-        misfit = phase_misfit(situation.readings, signals, area, single, on_record, drop_volt)
+        alone, misfit = phase_misfit(situation.readings, signals, area, single, on_record, drop_volt)
         log_ratio = -0.5 * signals.steps / _STEPS_PER_INDEPENDENT_ONE * np.log(misfit)
         has_record = on_record.any(axis=1)
         log_ratio -= np.where(has_record, (log_ratio * on_record).sum(axis=1), log_ratio.min(axis=1))[:, None]
         probability = softmax(log_ratio + _LOG_ODDS_OF_RECORD * on_record, axis=1)
         phases, (least, next_least, _) = PHASES[probability.argmax(axis=1)], np.sort(misfit).T
         doubtful = doubtful | (has_record & (phases != recorded[channels])) | (next_least < _CLEAR * least)
+        doubtful |= PHASES[alone.argmin(axis=1)] != phases
         if (phases == situation.readings.phase[channels]).all():
             break
         situation = situation.with_channels(channels, phase=phases)
