@@ -135,7 +135,7 @@ def _require_possible(scenario: Scenario, *, on_map: bool) -> None:
     rules = (
         (s.year in UPTAKE, f"there are no profiles for {s.year}", f"Choose from {', '.join(map(str, UPTAKE))}"),
         (5 <= s.buses <= 4000, f"{s.buses} buses are out of range", "Choose 5 to 4000"),
-        (s.steps > 0, "so few days hold no reading", "Choose more days, or a snapshot"),
+        (s.steps > 0, "there is no reading in so short a time", "Choose more days, or a snapshot"),
         (values <= _MOST_READINGS, f"this is over {_MOST_READINGS:,} readings", "Choose fewer days or buses"),
         (set(s.meter_faults) <= set(faults), "there is no such meter fault", f"Choose from {', '.join(faults)}"),
         (

@@ -27,7 +27,7 @@ def _of(panel: str, text: str, *names: str) -> Any:
 
 
 def _figure(value: float | None) -> str:
-    return "-" if value is None else f"{value:.3g}" if isinstance(value, float) else str(value)
+    return "-" if value is None else f"{round(value, 4):.3g}" if isinstance(value, float) else str(value)
 
 
 def _explaining(text: str) -> Any:

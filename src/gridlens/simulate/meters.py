@@ -28,7 +28,7 @@ class Channels:
 
     def with_voltage_meter(self, bus: int, volt: Floats) -> "Channels":
         unknown = np.full((1, len(volt)), _UNKNOWN)
-        rows = [bus], np.array(["ABC"], object), unknown, volt[None], unknown
+        rows = np.array([bus]), np.array(["ABC"], object), unknown, volt[None], unknown
         return Channels(*(np.concatenate(pair) for pair in zip(vars(self).values(), rows, strict=True)))
 
 

@@ -70,7 +70,7 @@ class Records:
         if (site := self._pick(self._metered & (ends[self.sites.bus] == 1))) is None:
             return None
         bus = self.sites.bus[site]
-        (line,) = np.flatnonzero((lines.from_bus == bus) | (lines.to_bus == bus))
+        (line,) = np.flatnonzero((lines.from_bus == bus) | (lines.to_bus == bus)).tolist()
         planting.model = replace(planting.model, lines=lines.with_row(line, in_service=False))
         planting.taken[bus] = True
         return PlantedError("energised_bus", planting.grid.buses.name[bus], details={"line": lines.name[line]})

@@ -44,7 +44,7 @@ def moved_open_point(planting: Planting, areas: Sequence[Area], trace: Trace) ->
 
 def misplaced_branch(planting: Planting, areas: Sequence[Area], trace: Trace) -> PlantedError | None:
     """Hang a line near the border of an area on the nearest joint of another."""
-    grid, area = planting.grid, areas[planting.rng.integers(len(areas))]
+    grid, area = planting.grid, areas[int(planting.rng.integers(len(areas)))]
     branches = np.flatnonzero(area.movable & (area.below.sum(axis=1) <= _MOST_MOVED_SHARE * area.size))
     targets = np.array([bus for other in areas if other is not area for bus in other.bus[joints(other)]], int)
     distance_m = np.linalg.norm(xy_m(grid)[area.bus[area.down[branches]], None] - xy_m(grid)[targets], axis=2)

@@ -15,6 +15,7 @@ from gridlens.grid.topology import find_areas
 from gridlens.simulate.streets import numbered
 
 _GAP_M = 25.0
+_LEAST_HOPS = 4
 _SWITCHED_SHARE = 0.3
 _GOLDEN_ANGLE_RAD = np.pi * (3 - np.sqrt(5))
 
@@ -28,7 +29,7 @@ def town_of(grids: Sequence[Grid]) -> Grid:
         mains = np.concatenate([area.bus[joints(area)] for area in find_areas(town)])
         old, new = mains[mains < first], mains[mains >= first]
         one, other = np.unravel_index(cdist(xy_m(town)[old], xy_m(town)[new]).argmin(), (len(old), len(new)))
-        town = _tied(town, old[one], new[other], closed=False)
+        town = _tied(town, int(old[one]), int(new[other]), closed=False)
     return town
 
 
@@ -40,8 +41,8 @@ def with_ties(rng: Generator, grid: Grid, count: int, *, closed: bool) -> Grid:
         area = areas[rng.integers(len(areas))]
         nodes = joints(area)
         paths, xy = area.below[:, nodes] * 1.0, xy_m(grid)[area.bus[nodes]]
-        gain = cdist(paths.T, paths.T, "cityblock") / (cdist(xy, xy) + _GAP_M) * rng.lognormal(0, 0.5, len(nodes))
-        gain[cdist(paths.T, paths.T, "cityblock") < 4] = 0
+        hops = cdist(paths.T, paths.T, "cityblock")
+        gain = hops * (hops >= _LEAST_HOPS) / (cdist(xy, xy) + _GAP_M) * rng.lognormal(0, 0.5, len(nodes))
         gain[np.isin(area.bus[nodes], ends)] = gain[:, np.isin(area.bus[nodes], ends)] = 0
         if gain.any():
             ends += area.bus[nodes[list(np.unravel_index(gain.argmax(), gain.shape))]].tolist()
@@ -53,7 +54,7 @@ def with_switches(rng: Generator, grid: Grid) -> Grid:
     """With a closed switch at the head of some of the mains."""
     for area in find_areas(grid):
         free = area.movable & np.isin(area.down, area.up) & ~np.isin(area.line, grid.switches.element)
-        for branch in np.flatnonzero(free & (rng.random(len(free)) < _SWITCHED_SHARE)):
+        for branch in np.flatnonzero(free & (rng.random(len(free)) < _SWITCHED_SHARE)).tolist():
             grid = _switched(grid, area.line[branch], area.end_buses(grid, branch)[0], closed=True)
     return grid
 
