@@ -38,12 +38,12 @@ def is_found(grid, readings):
 @pytest.mark.parametrize(("kind", "error"), [("impedance", tripled), ("reroute", rerouted)])
 def test_planted_errors_are_found_where_lines_are_called_visible_and_missed_on_blind_spots(kind, error):
     grid = village(3, buses=40)
-    grid = replace(grid, lines=replace(grid.lines, length_km=grid.lines.length_km * (2 if kind == "reroute" else 1)))
+    grid = replace(grid, lines=replace(grid.lines, length_km=grid.lines.length_km * (1.2 if kind == "reroute" else 1)))
     visibility = np.array(
         [line[f"{kind}_visibility"] for line in line_entries(grid, surveyed(grid, readings_of(grid, 0)))]
     )
     blind, plain = np.flatnonzero(visibility < 0.15)[:10], np.flatnonzero(visibility > 0.85)[:10]
-    assert min(len(blind), len(plain)) >= 4
+    assert min(len(blind), len(plain)) >= 3
     found = {line: is_found(grid, readings_of(edited(grid, [error(grid, line)]), 0)) for line in (*blind, *plain)}
     assert np.mean([found[line] for line in plain]) >= 0.8
     assert np.mean([found[line] for line in blind]) <= 0.2

@@ -116,3 +116,26 @@ def test_a_tap_is_judged_by_the_voltage_above_the_transformer(wrong_taps):
 def test_a_live_meter_on_a_dead_bus():
     case, expected = planted(0, energised_buses=1)
     assert findings_of(case.model, case.readings).keys() == expected.keys()
+
+
+def with_ring(seed):
+    model = with_open_tie(village(seed), second_transformer=False)
+    return edited(model, [SetSwitch(len(model.switches) - 1, True)])
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_ring_that_is_open_in_the_field(seed):
+    model = with_ring(seed)
+    found = findings_of(model, readings_of(edited(model, [SetSwitch(2, False)]), seed))
+    assert {key: finding.repair for key, finding in found.items()} == {
+        ("switch_state", model.switches.name[2]): {"toggle": [model.switches.name[2]]}
+    }
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_line_of_a_ring_on_another_bus(seed):
+    model = with_ring(seed)
+    lines, (line, upstream) = model.lines, model.switches.element[[5, 1]]
+    truth = edited(model, [Reconnect(line, lines.from_bus[line], lines.from_bus[upstream], 0.08)])
+    found = findings_of(model, readings_of(truth, seed))
+    assert list(found) == [("misconnected_line", lines.name[line])]

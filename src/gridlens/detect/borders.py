@@ -1,6 +1,7 @@
 """Lines and customers that are recorded in the wrong place, where the right place can be under another transformer."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from gridlens.detect.situation import Correction, Scales, Situation
 from gridlens.grid.area import SUPPLY, Area
 from gridlens.grid.edits import MoveCustomer, Reconnect
 from gridlens.grid.model import Floats, Grid, Ints
+
+Place = TypeVar("Place", bound=tuple[int, ...])
 
 _NEAREST_BUSES = 80
 _TARGETS = 2
@@ -25,7 +28,7 @@ def relocations(
     if area.movable[branch]:
         others = [other for other in everywhere if other.area.bus[1] != area.bus[1]]
         buses = _matching_buses(situation, evidence, others, node, area.below[branch])
-        corrections += [_reconnection(grid, area, branch, bus) for bus in buses]
+        corrections += [reconnection(grid, area, branch, bus) for bus in buses]
 
     customers = np.flatnonzero(area.node_of_bus[grid.customers.bus] == node).tolist()
     if customers_too and customers and area.below[branch, np.setdiff1d(signals.meters, node)].any():
@@ -42,28 +45,43 @@ def relocations(
     return corrections
 
 
-def nearer_moves(
-    scales: Scales, area: Area, correction: Correction, log_ratio: float
-) -> list[tuple[Correction, float]]:
+def nearer_moves(scales: Scales, area: Area, correction: Correction) -> list[tuple[Correction, float]]:
     """Try the next line, and the next bus of the other area, for as long as that fits better."""
     grid, (edit, *_) = scales.situation.grid, correction.finding.edits
     if not isinstance(edit, Reconnect):
         return []
-    (other,), at = scales.situation.areas([edit.new_bus]), None
-    tried = {(area.branch_of(edit.line), int(other.node_of_bus[edit.new_bus])): (correction, log_ratio)}
-    while at != (at := max(tried, key=lambda move: tried[move][1])):
-        steps = [(at[0], node) for node in other.nodes_beside(at[1])] + [
-            (branch, at[1]) for branch in area.branches_beside(at[0])
-        ]
-        for branch, node in steps:
-            if area.movable[branch] and node != SUPPLY and (branch, node) not in tried:
-                move = _reconnection(grid, area, branch, int(other.bus[node]))
-                tried[branch, node] = move, scales.log_ratio(move)
-    return list(tried.values())[1:]
+    (other,) = scales.situation.areas([edit.new_bus])
+
+    def move(branch: int, node: int) -> Correction | None:
+        return (
+            reconnection(grid, area, branch, int(other.bus[node])) if area.movable[branch] and node != SUPPLY else None
+        )
+
+    def steps(branch: int, node: int) -> list[tuple[int, int]]:
+        lines = [(beside, node) for beside in area.branches_beside(branch)]
+        return [(branch, beside) for beside in other.nodes_beside(node)] + lines
+
+    return climbed(scales, [(area.branch_of(edit.line), int(other.node_of_bus[edit.new_bus]))], move, steps)
 
 
-def _reconnection(grid: Grid, area: Area, branch: int, bus: int) -> Correction:
-    old_bus, moved_bus = area.end_buses(grid, branch)
+def climbed(
+    scales: Scales, starts: Sequence[Place], move: Callable[..., Correction | None], steps: Callable[..., list[Place]]
+) -> list[tuple[Correction, float]]:
+    """Weigh the `move` at each start, then at the `steps` from the best one, until none is better."""
+    tried: dict[Place, tuple[Correction, float]] = {}
+    at = None
+    while True:
+        for place in starts:
+            if place not in tried and (correction := move(*place)):
+                tried[place] = correction, scales.log_ratio(correction)
+        if at == (at := max(tried, key=lambda place: tried[place][1], default=None)) or at is None:
+            return list(tried.values())
+        starts = steps(*at)
+
+
+def reconnection(grid: Grid, area: Area, branch: int, bus: int, ends: tuple[int, int] | None = None) -> Correction:
+    """`ends` are the bus that the line leaves and the one that it keeps: by default, upstream and downstream."""
+    old_bus, moved_bus = ends or area.end_buses(grid, branch)
     length_km = round(float(_distance_m(grid, moved_bus, np.array(bus))) / 1000, 4) or float(area.length_km[branch])
     edit, names = (
         Reconnect(int(area.line[branch]), old_bus, bus, length_km),

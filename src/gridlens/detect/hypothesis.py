@@ -71,6 +71,12 @@ class Hypothesis:
     def scatter(self) -> float:
         return self.looseness * self.fit.noise_volt
 
+    def log_ratio_of(self, moments: Moments, z_ohm: Floats | None = None) -> float:
+        """How much better the same repairs fit with other moments, and perhaps other impedances."""
+        free = self.columns[0], unit_ohm(self.model, *self.columns)
+        other = fit(moments, self.model.z_ohm if z_ohm is None else z_ohm, self.looseness, *free)
+        return self.moments.trust * (other.log_likelihood - self.fit.log_likelihood)
+
     def allows(self, repair: Repair) -> bool:
         """Whether the repair is to a line not yet repaired, changes something, and keeps the area connected."""
         branch, target = repair

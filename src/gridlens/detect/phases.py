@@ -21,7 +21,9 @@ PHASES = np.array(["A", "B", "C"], object)
 
 _MOST_ROUNDS = 15
 _FEW_METERS, _AS_WELL = 3, 1.15
-_CLEAR = 1.2
+_CLEAR, _PLAINLY = 1.2, 3.0
+_MOST_WRONG = 0.06
+_SURE_LOG_RATIO = 40.0
 _LOG_ODDS_OF_RECORD = 3.5
 # What the model gets wrong about a meter lasts, so its readings are worth fewer independent ones.
 _STEPS_PER_INDEPENDENT_ONE = 4
@@ -60,11 +62,17 @@ def recorded_phases(grid: Grid, readings: Readings) -> Names:
 
 
 def fit_phases(
-    situation: Situation, area: Area, recorded: Names, neutral: float = 1.0, solved: Residuals | None = None
+    situation: Situation,
+    area: Area,
+    recorded: Names,
+    neutral: float = 1.0,
+    solved: Residuals | None = None,
+    *,
+    companions: bool = True,
 ) -> PhaseFit | None:
     """From the record, move each meter to the phase whose voltage it follows, until none moves.
 
-    A power flow that is already `solved` supplies what the linear model leaves out.
+    A power flow that is already `solved` supplies what the linear model leaves out. For `companions`, see `phase_misfit`.
     """
     on_file = np.flatnonzero((recorded != "") & (area.node_of_bus[situation.readings.bus] >= 0))
     situation, area = situation.with_channels(on_file, phase=recorded[on_file]), with_neutral(area, neutral)
@@ -80,14 +88,18 @@ def fit_phases(
             return None
         channels, drop_volt = signals.channels[single], linear_drop_volt(signals, area) - bend_volt
         on_record = recorded[channels, None] == PHASES
-        alone, misfit = phase_misfit(situation.readings, signals, area, single, on_record, drop_volt)
+        alone, paired = phase_misfit(situation.readings, signals, area, single, on_record, drop_volt)
+        # Neighbours with the same wrong record vouch for each other, so a plain verdict against the record stands.
+        plain = _PLAINLY * alone.min(axis=1) < (alone * on_record).sum(axis=1)
+        plain &= plain.sum() <= max(_FEW_METERS, _MOST_WRONG * len(plain))
+        misfit = np.where((plain[:, None] & (solved is None)) | (not companions), alone, paired)
         log_ratio = -0.5 * signals.steps / _STEPS_PER_INDEPENDENT_ONE * np.log(misfit)
         has_record = on_record.any(axis=1)
         log_ratio -= np.where(has_record, (log_ratio * on_record).sum(axis=1), log_ratio.min(axis=1))[:, None]
         probability = softmax(log_ratio + _LOG_ODDS_OF_RECORD * on_record, axis=1)
         phases, (least, next_least, _) = PHASES[probability.argmax(axis=1)], np.sort(misfit).T
         doubtful = doubtful | (has_record & (phases != recorded[channels])) | (next_least < _CLEAR * least)
-        doubtful |= PHASES[alone.argmin(axis=1)] != phases
+        doubtful |= (PHASES[alone.argmin(axis=1)] != phases) | (least > _PLAINLY * np.median(least))
         if (phases == situation.readings.phase[channels]).all():
             break
         situation = situation.with_channels(channels, phase=phases)
@@ -103,9 +115,9 @@ def refit_phases(
     """
     hypothesis, solved = verdict.outcome.hypothesis, verdict.outcome.residuals
 
-    def fitted(repaired: Hypothesis) -> PhaseFit | None:
+    def fitted(repaired: Hypothesis, companions: bool = True) -> PhaseFit | None:
         assumed = replace(repaired.fitted_area(), zero_ratio=area.zero_ratio)
-        return fit_phases(situation, assumed, recorded, neutral, solved)
+        return fit_phases(situation, assumed, recorded, neutral, solved, companions=companions)
 
     if not (whole := fitted(fewer := hypothesis)):
         return None
@@ -113,8 +125,9 @@ def refit_phases(
     for rank, repair in enumerate(suspicion.repairs[0] for suspicion in suspicions):
         if rank or hypothesis.area.below[repair.branch, solved.signals.meters].sum() <= _FEW_METERS:
             fewer = fewer.minus(repair) or fewer
-    if fewer is not hypothesis and (plain := fitted(fewer)):
-        wins = (plain.misfit < _AS_WELL * whole.misfit)[:, None]
+    if plain := fitted(fewer, companions=False):
+        sure = (plain.phases == recorded[plain.channels]) | (plain.log_ratio.max(axis=1) > _SURE_LOG_RATIO)
+        wins = (sure & (plain.misfit < _AS_WELL * whole.misfit))[:, None]
         probability = np.where(wins, plain.probability, whole.probability)
         whole = replace(whole, probability=probability, log_ratio=np.where(wins, plain.log_ratio, whole.log_ratio))
     repaired = replace(hypothesis.repaired_area(), zero_ratio=area.zero_ratio)

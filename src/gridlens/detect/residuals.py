@@ -139,16 +139,31 @@ def felt_on(phase: int, amps: Phasors, area: Area) -> Floats:
     if phase == ALL_PHASES:
         mean = amps[0] if len(amps) == 1 else amps.mean(axis=0)
         return np.stack([mean.real, mean.imag])
-    neutral = np.tensordot(np.exp(1j * (NOMINAL_ANGLE_RAD[phase] - NOMINAL_ANGLE_RAD)), amps, axes=1)
-    share_r, share_x = area.neutral_share
+    neutral, (share_r, share_x) = _neutral_a(phase, amps), area.neutral_share
     return np.stack([amps[phase].real + share_r * neutral.real, amps[phase].imag + share_x * neutral.imag])
 
 
 def linear_drop_volt(signals: Signals, area: Area) -> Floats:
     """By phase, node and instant, at the rated voltage."""
     amps = signals.kva[:, signals.loaded] * (1000 * len(signals.kva) / 3 / area.rated_volt)
-    phases = [ALL_PHASES] if signals.balanced else range(3)
-    return np.stack([area.drop_volt(*felt_on(phase, amps, area), nodes=signals.loaded) for phase in phases])
+    return drop_by_phase(amps, signals.loaded, area)
+
+
+def drop_by_phase(amps: Phasors, nodes: Ints, area: Area) -> Floats:
+    """By phase, node and instant, for the currents drawn at some nodes on one phase for all or on three."""
+    if len(amps) == 1:
+        return area.drop_volt(amps[0].real, amps[0].imag, nodes=nodes)[None]
+    drops = []
+    for phase, own in enumerate(amps):
+        neutral = _neutral_a(phase, amps)
+        in_neutral = area.drop_volt(neutral.real, neutral.imag, nodes=nodes, z_ohm=(area.z0_ohm - area.z_ohm) / 3)
+        drops.append(area.drop_volt(own.real, own.imag, nodes=nodes) + in_neutral)
+    return np.stack(drops)
+
+
+def _neutral_a(phase: int, amps: Phasors) -> Phasors:
+    """The neutral's current, seen from one phase."""
+    return np.tensordot(np.exp(1j * (NOMINAL_ANGLE_RAD[phase] - NOMINAL_ANGLE_RAD)), amps, axes=1)
 
 
 def _expected_volt(signals: Signals, area: Area, linear: bool) -> Phasors:

@@ -12,11 +12,12 @@ from gridlens.detect.hypothesis import Hypothesis, Repair
 from gridlens.detect.line_findings import edit_of
 from gridlens.detect.meter_faults import gain_of_rescaling, meter_fault, scale_suspects, wrong_scale
 from gridlens.detect.residuals import Residuals
+from gridlens.detect.rings import ring_rivals
 from gridlens.detect.search import Suspicion
-from gridlens.detect.sizes import IN_PLACE
-from gridlens.grid.area import Area
 from gridlens.detect.situation import Correction, Scales, Situation, favoured, likeliest
+from gridlens.detect.sizes import IN_PLACE
 from gridlens.detect.switching import swap_log_ratio, swaps_near
+from gridlens.grid.area import Area
 
 _LEAST_LOG_RATIO = 15.0
 _LEAST_STEPS = 48
@@ -74,7 +75,8 @@ def best_rival(
     ]
     best_move = max(moves, key=lambda move: move[1], default=None)
     if best_move and best_move[1] > _LEAST_LOG_RATIO:
-        moves += nearer_moves(scales, area, *best_move)
+        moves += nearer_moves(scales, area, best_move[0])
+    moves += ring_rivals(scales, base, repair, max(gain, to_beat), unexplained=bool(anomalies) and not repair)
     rivals += {move[0].finding.summary: move for move in moves}.values()
     if not rivals:
         return None

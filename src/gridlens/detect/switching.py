@@ -6,10 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from gridlens.detect.findings import Finding, listing
-from gridlens.detect.fit import fit
 from gridlens.detect.hypothesis import Hypothesis
 from gridlens.detect.situation import Correction
-from gridlens.detect.sizes import unit_ohm
 from gridlens.grid.area import Area
 from gridlens.grid.edits import SetSwitch
 from gridlens.grid.model import Flags, Grid
@@ -78,9 +76,7 @@ def swap_log_ratio(grid: Grid, hypothesis: Hypothesis, swap: Swap, branch: int) 
     z_ohm[:, branch] = lines.length_km[swap.tie] * np.array(
         [lines.r_ohm_per_km[swap.tie], lines.x_ohm_per_km[swap.tie]]
     )
-    free = hypothesis.columns[0], unit_ohm(hypothesis.model, *hypothesis.columns)
-    swapped = fit(hypothesis.moments.rerouted(branch, detour), z_ohm, hypothesis.looseness, *free)
-    return hypothesis.moments.trust * (swapped.log_likelihood - hypothesis.fit.log_likelihood)
+    return hypothesis.log_ratio_of(hypothesis.moments.rerouted(branch, detour), z_ohm)
 
 
 def _on_lines(grid: Grid) -> Flags:

@@ -150,10 +150,13 @@ class Area(Frozen):
             circling = share.T @ ((rings.T * weight[self.on_ring]) @ by_branch[self.on_ring])
         return summed_downwards(by_branch, weight.copy(), circling, self.on_ring, *self._tree)
 
-    def drop_volt(self, active_a: Floats, reactive_a: Floats, /, *, nodes: Ints | None = None) -> Floats:
+    def drop_volt(
+        self, active_a: Floats, reactive_a: Floats, /, *, nodes: Ints | None = None, z_ohm: Floats | None = None
+    ) -> Floats:
         """Node by instant: the linearised voltage drop from the supply, for currents drawn at the nodes."""
-        drop = self.along(self.through(active_a, nodes), self.z_ohm[0])
-        drop += self.along(self.through(reactive_a, nodes), self.z_ohm[1])
+        r_ohm, x_ohm = self.z_ohm if z_ohm is None else z_ohm
+        drop = self.along(self.through(active_a, nodes), r_ohm)
+        drop += self.along(self.through(reactive_a, nodes), x_ohm)
         return drop
 
     def reconnected(self, branch: int, node: int, length_km: float) -> Self:

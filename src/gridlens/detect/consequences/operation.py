@@ -7,14 +7,16 @@ from typing import Self
 
 import numpy as np
 
+from gridlens.detect.residuals import drop_by_phase
 from gridlens.detect.signals import ALL_PHASES
 from gridlens.detect.verdict import Verdict
 from gridlens.grid.area import Area
 from gridlens.grid.model import Flags, Floats, Grid, Ints
-from gridlens.grid.powerflow import power_flow
+from gridlens.grid.powerflow import NoPowerFlowError, Phasors
 from gridlens.grid.simplify import simplified
 
 _LARGE = 450
+_COLLAPSE_PU = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,22 +117,18 @@ class Wiring:
         touched = np.append(inside[grid.lines.from_bus] | inside[grid.lines.to_bus], inside[grid.transformers.lv_bus])
         elements = like.elements if like else np.flatnonzero(touched)
         amps, supplies = np.zeros((len(elements), steps)), {}
-        tolerance_pu = 1e-8 if steps == 1 else 1e-5
         for area in (_prepared(whole, observed, buses) for whole in self.areas):
             name, node = int(area.bus[1]), area.node_of_bus[buses]
-            kva = _by_node(area, observed.kva, len(volt))
+            loaded, kva = _by_node(area, observed.kva, len(volt))
             if like:
                 above = like.supply_pu.get(like.busbar[np.searchsorted(buses, name)])
                 supplies[name] = np.ones(steps) if above is None else above
             else:
-                supplies[name] = _implied_supply_pu(area, kva, observed.volt)
-            power = kva[0] if balanced else kva
-            phasors = power_flow(area, power.real, power.imag, supplies[name], tolerance_pu=tolerance_pu)
-            phasors = phasors.reshape(kva.shape)
-            volt[:, node >= 0], busbar[node >= 0] = np.abs(phasors[:, node[node >= 0]]), name
-            drawn_a = 1000 * len(kva) / 3 * kva / phasors
-            branch_a = [np.hypot(area.through(phase.real), area.through(phase.imag)) for phase in drawn_a]
-            amps += _by_element(grid, area, elements, np.max(branch_a, axis=0))
+                supplies[name] = _implied_supply_pu(area, loaded, kva, observed.volt)
+            at_nodes, drawn_a = _linear_flow(area, loaded, kva, supplies[name])
+            volt[:, node >= 0], busbar[node >= 0] = at_nodes[:, node[node >= 0]], name
+            square = [area.through(on.real, loaded) ** 2 + area.through(on.imag, loaded) ** 2 for on in drawn_a]
+            amps += _by_element(grid, area, elements, np.sqrt(reduce(np.maximum, square)))
         return Operation(buses, elements, volt, amps, busbar, supplies)
 
 
@@ -147,22 +145,44 @@ def _prepared(area: Area, observed: Observed, buses: Ints) -> Area:
     return simplified(area, np.isin(np.arange(area.size), area.node_of_bus[buses])) if area.size > _LARGE else area
 
 
-def _by_node(area: Area, rows: Rows, phases: int) -> np.ndarray:
-    kva, nodes = np.zeros((phases, area.size, rows.values.shape[1]), complex), area.node_of_bus[rows.bus]
-    for row in np.flatnonzero(nodes >= 0):
-        if rows.phase[row] == ALL_PHASES:
-            kva[:, nodes[row]] += rows.values[row] / phases
+def _linear_flow(area: Area, loaded: Ints, kva: Phasors, supply_pu: Floats) -> tuple[Floats, Phasors]:
+    """The voltages and the currents drawn, by the linear model with the currents taken at its own voltages.
+
+    That is within a few hundredths of each drop, at a tenth of the cost of a power flow for each finding.
+    """
+    supply_volt = supply_pu * area.rated_volt * area.no_load_pu[area.line < 0].mean()
+    per_phase_va, at_loads = kva * (1000 * len(kva) / 3), supply_volt
+    for _ in range(2 if len(kva) == 1 else 3):
+        drawn_a = per_phase_va * (1 / at_loads)
+        volt = supply_volt - drop_by_phase(drawn_a, loaded, area)
+        if len(kva) > 1:
+            # The neutral's drop lies across the other phases' voltages, and turns them.
+            volt = volt - 1j * drop_by_phase(1j * drawn_a, loaded, area)
+        if ((at_loads := volt[:, loaded]).real < _COLLAPSE_PU * area.rated_volt).any():
+            raise NoPowerFlowError("the area cannot carry the power")
+    return np.abs(volt), drawn_a
+
+
+def _by_node(area: Area, rows: Rows, phases: int) -> tuple[Ints, Phasors]:
+    """The nodes at which power is drawn, and that power by phase."""
+    inside = np.flatnonzero(area.node_of_bus[rows.bus] >= 0)
+    loaded, places = np.unique(area.node_of_bus[rows.bus[inside]], return_inverse=True)
+    kva = np.zeros((phases, len(loaded), rows.values.shape[1]), complex)
+    for row, place, phase in zip(inside.tolist(), places.tolist(), rows.phase[inside].tolist(), strict=True):
+        if phase == ALL_PHASES and phases > 1:
+            kva[:, place] += rows.values[row] / phases
         else:
-            kva[rows.phase[row], nodes[row]] += rows.values[row]
-    return kva
+            kva[phase % phases, place] += rows.values[row]
+    return loaded, kva
 
 
-def _implied_supply_pu(area: Area, kva: np.ndarray, meters: Rows) -> Floats:
+def _implied_supply_pu(area: Area, loaded: Ints, kva: Phasors, meters: Rows) -> Floats:
     """From the linearised drops. `Operation.shortfall` tells what that leaves."""
     meters = meters[area.node_of_bus[meters.bus] >= 0]
     measured = meters.values
-    amps = 1000 / 3 * kva.sum(axis=0) / np.nan_to_num(mean_of_known(measured), nan=area.rated_volt)
-    supply_volt = mean_of_known(measured + area.drop_volt(amps.real, amps.imag)[area.node_of_bus[meters.bus]])
+    amps = kva.sum(axis=0) * (1000 / 3 / np.nan_to_num(mean_of_known(measured), nan=area.rated_volt))
+    drop_volt = area.drop_volt(amps.real, amps.imag, nodes=loaded)[area.node_of_bus[meters.bus]]
+    supply_volt = mean_of_known(measured + drop_volt)
     return np.nan_to_num(supply_volt / area.rated_volt / area.no_load_pu[area.line < 0].mean(), nan=1.0)
 
 
