@@ -22,7 +22,9 @@ from gridlens.simulate import profiles
 
 TIME = np.datetime64("2030-01-07", "ns") + np.timedelta64(15, "m") * np.arange(672)
 PLANS = [(), ("misconnected_line",), ("wrong_impedance",), ("misconnected_line", *["wrong_phase"] * 4)]
-JOINT_OHM = 0.06
+FUSE_KW = 14.0
+JOINT_OHM = 0.04
+"""In each conductor and the neutral."""
 
 
 def plant(rng, grid, area, kind):
@@ -36,10 +38,11 @@ def plant(rng, grid, area, kind):
     # One line of each stretch between two branchings, so that a stretch with many bends is no likelier.
     stretches = np.unique(homes, axis=0, return_index=True)[1]
     branch = rng.choice([k for k in stretches if 4 <= homes[k].sum() <= 30])
-    dss.Lines.Name(name := grid.lines.name[area.line[branch]])
+    name = grid.lines.name[area.line[branch]]
     if kind == "wrong_impedance":
-        extra = JOINT_OHM / dss.Lines.Length()
-        dss.Lines.RMatrix((np.reshape(dss.Lines.RMatrix(), (3, 3)) + extra * np.eye(3)).ravel())
+        (r1, x1), (r0, x0) = area.z_ohm[:, branch], area.z0_ohm[:, branch]
+        ohms = f"R1={r1 + JOINT_OHM} X1={x1} R0={r0 + 4 * JOINT_OHM} X0={x0} C1=0 C0=0"
+        dss.Command(f"Edit Line.{name} Units=none Length=1 {ohms}")
     else:
         gap_m = 1000 * area.length_km @ (area.below ^ area.below[:, [area.up[branch]]])
         on_mains = np.append(False, homes[: area.size - 1].sum(axis=1) >= 3)
@@ -50,7 +53,7 @@ def plant(rng, grid, area, kind):
 
 
 def meter_table(rng, names):
-    p_kw = 1.5 * profiles.household_kw(rng, len(names), TIME)
+    p_kw = np.minimum(1.5 * profiles.household_kw(rng, len(names), TIME), FUSE_KW)
     q_kvar = p_kw * rng.uniform(0.1, 0.4, (len(names), 1))
     supply_pu, v_volt = 1 + 0.008 * profiles.wander(rng, 1, TIME, hours=5)[0], np.empty(p_kw.shape)
     dss.Command("BatchEdit Load..* Vminpu=0.5 Vmaxpu=1.5")

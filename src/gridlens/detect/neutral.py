@@ -13,7 +13,7 @@ from gridlens.detect.signals import Signals
 from gridlens.grid.area import USUAL_ZERO_RATIO, Area
 
 _STEP, _PRIOR_SD = 0.25, 0.3
-_TOLERANCE = 0.1
+_TOLERANCE = 0.2
 
 
 def with_neutral(area: Area, factor: float) -> Area:

@@ -72,7 +72,8 @@ def fit_phases(
 ) -> PhaseFit | None:
     """From the record, move each meter to the phase whose voltage it follows, until none moves.
 
-    A power flow that is already `solved` supplies what the linear model leaves out. For `companions`, see `phase_misfit`.
+    A power flow that is already `solved` supplies what the linear model leaves out.
+    `companions` may vouch for a meter.
     """
     on_file = np.flatnonzero((recorded != "") & (area.node_of_bus[situation.readings.bus] >= 0))
     situation, area = situation.with_channels(on_file, phase=recorded[on_file]), with_neutral(area, neutral)

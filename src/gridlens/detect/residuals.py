@@ -1,12 +1,12 @@
 """Measured voltages against a power flow, with the supply voltage and each meter's offset taken out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from gridlens.detect.cleaning import SERIES_STEPS, Cleaned, cleaned, known_mean
-from gridlens.detect.signals import ALL_PHASES, Signals
+from gridlens.detect.signals import ALL_PHASES, Signals, in_blocks
 from gridlens.grid.area import Area
 from gridlens.grid.model import Flags, Floats, Ints
 from gridlens.grid.powerflow import NOMINAL_ANGLE_RAD, Phasors, power_flow
@@ -32,8 +32,20 @@ class Drops:
     amps: Floats
     doubt_a2: Floats
 
+    @classmethod
+    def joined(cls, parts: Sequence["Drops"], sets: int) -> "Drops":
+        """Of consecutive times, each with that many `sets` of columns."""
+
+        def whole(name: str) -> np.ndarray:
+            split = [np.split(getattr(part, name), sets, axis=-1) for part in parts]
+            return np.concatenate([pieces[index] for index in range(sets) for pieces in split], axis=-1)
+
+        first = parts[0]
+        return replace(first, volt=whole("volt"), known=whole("known"), amps=whole("amps")) if parts[1:] else first
+
     def modelled_volt(self, area: Area) -> Floats:
-        return area.drop_volt(*self.amps, nodes=self.loaded)[self.meters]
+        blocks = in_blocks(self.amps.shape[2])
+        return np.hstack([area.drop_volt(*self.amps[:, :, at], nodes=self.loaded)[self.meters] for at in blocks])
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,8 +98,13 @@ def residuals_of(signals: Signals, area: Area, *, plain: bool = False) -> Residu
 
     `plain` residuals are from the linear model and are not weighted, so those of different grids can be compared.
     """
-    expected = _expected_volt(signals, area, linear=plain)
-    phases = tuple(_compared(on, area, signals.steps, weighted=not plain) for on in _drops(signals, area, expected))
+    expected, parts = np.empty(signals.kva.shape, complex), []
+    for block in in_blocks(signals.steps):
+        expected[:, :, block] = _expected_volt(during := signals.during(block), area, linear=plain)
+        parts.append(list(_drops(during, area, expected[:, :, block])))
+    drops = [Drops.joined(of_phase, 1 if signals.angle_rad is None else 2) for of_phase in zip(*parts, strict=True)]
+    del parts
+    phases = tuple(_compared(on, area, signals.steps, weighted=not plain) for on in drops)
     return Residuals(signals, area, phases, expected)
 
 
@@ -128,10 +145,14 @@ def _drops(signals: Signals, area: Area, expected: Phasors) -> Iterator[Drops]:
 
 def at_meters(by_phase: np.ndarray, signals: Signals) -> np.ndarray:
     """Meter by instant, from values by phase, node and instant."""
-    values = by_phase[:, signals.meters]
-    if signals.balanced:
+    return on_phases(by_phase[:, signals.meters], signals.meter_phase)
+
+
+def on_phases(values: np.ndarray, phase: Ints) -> np.ndarray:
+    """From values by phase, meter and instant, those of each meter's phase, or their mean for `ALL_PHASES`."""
+    if len(values) == 1:
         return values[0]
-    return np.concatenate([values, values.mean(axis=0, keepdims=True)])[signals.meter_phase, np.arange(values.shape[1])]
+    return np.concatenate([values, values.mean(axis=0, keepdims=True)])[phase, np.arange(len(phase))]
 
 
 def felt_on(phase: int, amps: Phasors, area: Area) -> Floats:

@@ -1,6 +1,6 @@
 """An area's readings as the physics needs them: a power at every node, and how uncertain that power is."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +13,7 @@ from gridlens.grid.readings import Readings
 ALL_PHASES = 3
 """The phase of a meter that measures all three, beside 0, 1 and 2 for A, B and C."""
 
+_BLOCK_STEPS = 2048
 _LEAST_METERS = 3
 _LEAST_READINGS = 8
 _POWER_ERROR = 0.01
@@ -51,6 +52,11 @@ class Signals(Frozen):
     def balanced(self) -> bool:
         return len(self.kva) == 1
 
+    def during(self, block: slice) -> "Signals":
+        angle_rad = None if self.angle_rad is None else self.angle_rad[:, block]
+        v_volt, kva = self.v_volt[:, block], self.kva[:, :, block]
+        return replace(self, instants=self.instants[block], v_volt=v_volt, angle_rad=angle_rad, kva=kva)
+
     @cached_property
     def loaded(self) -> Ints:
         """The nodes at which power is drawn, in order."""
@@ -61,6 +67,11 @@ class Signals(Frozen):
         """Whether there are readings to spare, beyond those that the supply voltage and the noise level use up."""
         spare = np.count_nonzero(~np.isnan(self.v_volt)) - len(self.kva) * self.steps
         return len(self.meters) >= _LEAST_METERS and int(spare) >= _LEAST_READINGS
+
+
+def in_blocks(steps: int) -> list[slice]:
+    """Long series are worked through in parts, which keeps the temporary arrays small."""
+    return [slice(start, start + _BLOCK_STEPS) for start in range(0, steps, _BLOCK_STEPS)]
 
 
 def phase_index(phases: np.ndarray) -> Ints:

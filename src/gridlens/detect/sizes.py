@@ -14,7 +14,9 @@ IN_PLACE = -1
 """The target of a repair that leaves the line where it is and changes its resistance."""
 
 # Weight, mean, deviation and least value. Smaller departures from 1 count as the scatter that every cable has.
-_FACTORS = np.array([[0.72, 0.18, 0.10], [3.6, 7.0, 0.35], [1.2, 6.0, 0.1], [1.8, 1.8, 0.02]])
+_FACTORS = np.array([[0.70, 0.17, 0.10, 0.03], [3.6, 7.0, 0.35, 2.0], [1.2, 6.0, 0.1, 1.0], [1.8, 1.8, 0.02, 1.8]])
+# The last kind is a bad joint, whose resistance has nothing to do with that of its line.
+_JOINT_OHM = 0.1
 _LENGTH_WEIGHTS = np.array([[0.55], [0.15], [0.3]])
 _LEAST_KM = 3e-4
 _ROOT_TWO_PI = math.sqrt(2 * math.pi)
@@ -22,7 +24,7 @@ _ROOT_TWO_PI = math.sqrt(2 * math.pi)
 
 @dataclass(frozen=True, eq=False)
 class SizePrior:
-    """For each of several repairs (rows), a mixture of three normal distributions, each cut off below `least`."""
+    """For each of several repairs (rows), a mixture of normal distributions, each cut off below `least`."""
 
     weight: Floats
     mean: Floats
@@ -49,7 +51,14 @@ def size_prior(model: Area, geometry: Geometry, branch: Ints, target: Ints) -> S
             np.full((3, len(branch)), _LEAST_KM),
         ]
     )
-    return SizePrior(*np.where(target == IN_PLACE, _FACTORS[:, :, None], lengths).transpose(0, 2, 1))
+    factors = _FACTORS[:, :, None].repeat(len(branch), axis=2)
+    factors[2, 3] += _JOINT_OHM / model.z_ohm[0, branch]
+    return SizePrior(*np.where(target == IN_PLACE, factors, _padded(lengths)).transpose(0, 2, 1))
+
+
+def _padded(lengths: Floats) -> Floats:
+    """With the last of the three parts split in halves, to have as many as a resistance."""
+    return lengths[:, [0, 1, 2, 2]] * np.where(np.arange(4)[:, None] == 0, [1, 1, 0.5, 0.5], 1)[:, :, None]
 
 
 def unit_ohm(model: Area, branch: Ints, target: Ints) -> Floats:

@@ -22,6 +22,7 @@ from gridlens.progress import Progress
 
 _DOUBTFUL = 0.4
 _FEW_METERS = 2
+_NEAR_LINES = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +65,7 @@ def survey(
     assigned, notes = [], []
     for docket in dockets:
         if isinstance(verdict := docket.result, Verdict):
-            lines = [_beside_unexplained(finding, docket.unexplained_sd) for finding in _ring_as_one(grid, verdict)]
+            lines = [_beside_unexplained(finding, docket.unexplained_sd) for finding in _tangles_as_one(grid, verdict)]
             phases = phase_findings(grid, readings, inquiry.recorded, docket.phases) if docket.phases else []
             found += [*_apart_from_each_other(grid, verdict, lines, phases), *tap_findings(grid, verdict, readings)]
             if docket.changed_at is not None:
@@ -87,26 +88,31 @@ def survey(
     return Survey(tuple(found), (*edits, *assigned), tuple(assigned), verdicts, skipped, tuple(notes))
 
 
-def _ring_as_one(grid: Grid, verdict: Verdict) -> list[Finding]:
-    """The search cannot move a line of a ring, and makes up for that with other repairs on and around the ring."""
-    area = verdict.evidence.area
-    ring = np.union1d(area.up[area.on_ring & (area.line >= 0)], area.down[area.on_ring & (area.line >= 0)])
-    names = set(grid.buses.name[np.isin(area.node_of_bus, ring)])
-    near = [
-        finding for finding in verdict.findings if names.intersection(finding.buses) and finding.probability >= REPAIRED
-    ]
-    if len(near) < 2:
-        return list(verdict.findings)
-    clearest = max(near, key=lambda finding: finding.evidence_sd)
+def _tangles_as_one(grid: Grid, verdict: Verdict) -> list[Finding]:
+    """What the search has no repair for, it makes up for with several in one place: around a ring, or at a bad neutral."""
+    area, findings = verdict.evidence.area, list(verdict.findings)
+    ring = np.isin(np.arange(area.size), [ends[area.on_ring & (area.line >= 0)] for ends in (area.up, area.down)])
+    places = [(ring, 2)]
+    if not verdict.evidence.signals.balanced:
+        nodes = (area.node_of_bus[grid.buses.name == finding.buses[1]] for finding in findings)
+        places += [((area.below ^ area.below[:, node]).sum(axis=0) <= _NEAR_LINES, 3) for node in nodes]
+    for place, least in places:
+        names = set(grid.buses.name[np.isin(area.node_of_bus, np.flatnonzero(place))])
+        near = [one for one in findings if names.intersection(one.buses) and one.probability >= REPAIRED]
+        if len(near) >= least:
+            findings = [_as_one(near), *(finding for finding in findings if finding not in near)]
+    return findings
+
+
+def _as_one(findings: list[Finding]) -> Finding:
+    clearest = max(findings, key=lambda finding: finding.evidence_sd)
     summary = (
-        f"The readings contradict the model around the ring at {clearest.buses[1]}, and no single repair fits. "
-        f"Check how the ring is wired, starting with {listing([finding.element for finding in near], 'and')}."
+        f"The readings contradict the model around {clearest.buses[1]}, and no single repair fits. Check the wiring "
+        f"and the joints there, starting with {listing([finding.element for finding in findings], 'and')}."
     )
-    alternatives = tuple(
-        Alternative(f.kind, f.element, f.repair, _DOUBTFUL / len(near)) for f in near if f is not clearest
-    )
-    one = replace(clearest, probability=_DOUBTFUL, summary=summary, alternatives=alternatives)
-    return [one, *(finding for finding in verdict.findings if finding not in near)]
+    others = (finding for finding in findings if finding is not clearest)
+    alternatives = tuple(Alternative(f.kind, f.element, f.repair, _DOUBTFUL / len(findings)) for f in others)
+    return replace(clearest, probability=_DOUBTFUL, summary=summary, alternatives=alternatives)
 
 
 def _dated(findings: list[Finding], docket: Docket, verdict: Verdict) -> list[Finding]:

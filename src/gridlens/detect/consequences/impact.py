@@ -32,7 +32,7 @@ def extremes(grid: Grid, modelled: Operation, repaired: Operation, line: int | N
     lowest, highest = (
         np.array([extreme.reduce(state.volt, axis=(0, 2)) for state in both]) for extreme in (np.fmin, np.fmax)
     )
-    peak_a = np.array([state.amps.max(axis=1) for state in both])
+    peak_a = np.array([state.peak_a for state in both])
     elements, rating_a = (values[repaired.elements] for values in _ratings(grid))
     loading_percent = 100 * peak_a / rating_a
     buses, rated_volt = grid.buses.name[repaired.buses], 1000 / np.sqrt(3) * grid.buses.vn_kv[repaired.buses]

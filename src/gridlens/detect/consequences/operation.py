@@ -7,8 +7,8 @@ from typing import Self
 
 import numpy as np
 
-from gridlens.detect.residuals import drop_by_phase
-from gridlens.detect.signals import ALL_PHASES
+from gridlens.detect.residuals import drop_by_phase, on_phases
+from gridlens.detect.signals import ALL_PHASES, in_blocks
 from gridlens.detect.verdict import Verdict
 from gridlens.grid.area import Area
 from gridlens.grid.model import Flags, Floats, Grid, Ints
@@ -53,7 +53,7 @@ class Observed:
 
     @classmethod
     def of(cls, grid: Grid, verdicts: Sequence[Verdict]) -> Self:
-        """At the instants that these areas share."""
+        """At the instants that these areas share. Single precision is ample here, and halves a year's memory."""
         instants = reduce(np.intersect1d, [verdict.evidence.signals.instants for verdict in verdicts])
         kva, volt, zero_ratio = [], [], np.full((2, len(grid.lines)), np.nan)
         for verdict in verdicts:
@@ -61,8 +61,8 @@ class Observed:
             shared = np.searchsorted(signals.instants, instants)
             phase, node = np.nonzero(signals.kva.any(axis=2))
             on = np.full(len(node), ALL_PHASES) if signals.balanced else phase
-            kva.append(Rows(area.bus[node], on, signals.kva[phase, node][:, shared]))
-            volt.append(Rows(area.bus[signals.meters], signals.meter_phase, signals.v_volt[:, shared]))
+            kva.append(Rows(area.bus[node], on, signals.kva[phase, node].astype(np.complex64)[:, shared]))
+            volt.append(Rows(area.bus[signals.meters], signals.meter_phase, signals.v_volt.astype(np.float32)[:, shared]))
             lines = area.branch_of_line >= 0
             zero_ratio[:, lines] = area.zero_ratio[:, area.branch_of_line[lines]]
         channels = np.concatenate([verdict.evidence.signals.channels for verdict in verdicts])
@@ -73,26 +73,24 @@ class Observed:
 class Operation:
     """`volt` is by phase, one of `buses` and instant; NaN where nothing feeds the bus. A balanced grid has one phase.
 
-    `amps` is that of the fullest phase, by one of `elements` and instant. Elements count the lines, then the
+    `peak_a` is the highest current in any phase of each of the `elements`. Elements count the lines, then the
     transformers. `busbar` tells the area of each bus, and `supply_pu` is the voltage above it.
     """
 
     buses: Ints
     elements: Ints
     volt: Floats
-    amps: Floats
+    peak_a: Floats
     busbar: Ints
     supply_pu: dict[int, Floats]
 
     def shown_by(self, meters: Rows) -> Floats:
         """Meter by instant: the voltage that each would read."""
-        volt = self.volt[:, np.searchsorted(self.buses, meters.bus)]
-        volt = np.concatenate([volt, volt.mean(axis=0, keepdims=True)])
-        return volt[np.minimum(meters.phase, len(volt) - 1), np.arange(len(meters.bus))]
+        return on_phases(self.volt[:, np.searchsorted(self.buses, meters.bus)], meters.phase)
 
     def shortfall(self, meters: Rows) -> Floats:
         """Bus by instant: how far, in the mean, the voltage is below that of these meters in the bus's area."""
-        gap, shortfall = meters.values - self.shown_by(meters), np.zeros(self.volt.shape[1:])
+        gap, shortfall = meters.values - self.shown_by(meters), np.zeros_like(self.volt[0])
         areas = self.busbar[np.searchsorted(self.buses, meters.bus)]
         for busbar in np.unique(areas):
             shortfall[self.busbar == busbar] = np.nan_to_num(mean_of_known(gap[areas == busbar]))
@@ -112,11 +110,11 @@ class Wiring:
         """Solve under the supply voltages of `like` or those that the meters imply."""
         grid, observed, buses, steps = self.grid, self.observed, self.buses, len(self.observed.instants)
         balanced = bool((np.append(observed.kva.phase, observed.volt.phase) == ALL_PHASES).all())
-        volt, busbar = np.full((1 if balanced else 3, len(buses), steps), np.nan), np.full(len(buses), -1)
+        volt, busbar = np.full((1 if balanced else 3, len(buses), steps), np.nan, np.float32), np.full(len(buses), -1)
         inside = np.any([area.node_of_bus >= 0 for area in self.areas], axis=0)
         touched = np.append(inside[grid.lines.from_bus] | inside[grid.lines.to_bus], inside[grid.transformers.lv_bus])
         elements = like.elements if like else np.flatnonzero(touched)
-        amps, supplies = np.zeros((len(elements), steps)), {}
+        peak_a, supplies = np.zeros(len(elements)), {}
         for area in (_prepared(whole, observed, buses) for whole in self.areas):
             name, node = int(area.bus[1]), area.node_of_bus[buses]
             loaded, kva = _by_node(area, observed.kva, len(volt))
@@ -125,11 +123,14 @@ class Wiring:
                 supplies[name] = np.ones(steps) if above is None else above
             else:
                 supplies[name] = _implied_supply_pu(area, loaded, kva, observed.volt)
-            at_nodes, drawn_a = _linear_flow(area, loaded, kva, supplies[name])
-            volt[:, node >= 0], busbar[node >= 0] = at_nodes[:, node[node >= 0]], name
-            square = [area.through(on.real, loaded) ** 2 + area.through(on.imag, loaded) ** 2 for on in drawn_a]
-            amps += _by_element(grid, area, elements, np.sqrt(reduce(np.maximum, square)))
-        return Operation(buses, elements, volt, amps, busbar, supplies)
+            busbar[node >= 0] = name
+            for block in in_blocks(steps):
+                at_nodes, drawn_a = _linear_flow(area, loaded, kva[:, :, block], supplies[name][block])
+                volt[:, node >= 0, block] = at_nodes[:, node[node >= 0]]
+                square = [area.through(on.real, loaded) ** 2 + area.through(on.imag, loaded) ** 2 for on in drawn_a]
+                in_block = _by_element(grid, area, elements, np.sqrt(reduce(np.maximum, square)))
+                peak_a = np.maximum(peak_a, in_block.max(axis=1))
+        return Operation(buses, elements, volt, peak_a, busbar, supplies)
 
 
 def mean_of_known(values: Floats) -> Floats:
@@ -151,7 +152,7 @@ def _linear_flow(area: Area, loaded: Ints, kva: Phasors, supply_pu: Floats) -> t
     That is within a few hundredths of each drop, at a tenth of the cost of a power flow for each finding.
     """
     supply_volt = supply_pu * area.rated_volt * area.no_load_pu[area.line < 0].mean()
-    per_phase_va, at_loads = kva * (1000 * len(kva) / 3), supply_volt
+    per_phase_va, at_loads = kva.astype(complex) * (1000 * len(kva) / 3), supply_volt
     for _ in range(2 if len(kva) == 1 else 3):
         drawn_a = per_phase_va * (1 / at_loads)
         volt = supply_volt - drop_by_phase(drawn_a, loaded, area)
@@ -167,7 +168,7 @@ def _by_node(area: Area, rows: Rows, phases: int) -> tuple[Ints, Phasors]:
     """The nodes at which power is drawn, and that power by phase."""
     inside = np.flatnonzero(area.node_of_bus[rows.bus] >= 0)
     loaded, places = np.unique(area.node_of_bus[rows.bus[inside]], return_inverse=True)
-    kva = np.zeros((phases, len(loaded), rows.values.shape[1]), complex)
+    kva = np.zeros((phases, len(loaded), rows.values.shape[1]), np.complex64)
     for row, place, phase in zip(inside.tolist(), places.tolist(), rows.phase[inside].tolist(), strict=True):
         if phase == ALL_PHASES and phases > 1:
             kva[:, place] += rows.values[row] / phases
@@ -181,8 +182,10 @@ def _implied_supply_pu(area: Area, loaded: Ints, kva: Phasors, meters: Rows) -> 
     meters = meters[area.node_of_bus[meters.bus] >= 0]
     measured = meters.values
     amps = kva.sum(axis=0) * (1000 / 3 / np.nan_to_num(mean_of_known(measured), nan=area.rated_volt))
-    drop_volt = area.drop_volt(amps.real, amps.imag, nodes=loaded)[area.node_of_bus[meters.bus]]
-    supply_volt = mean_of_known(measured + drop_volt)
+    nodes, blocks = area.node_of_bus[meters.bus], in_blocks(amps.shape[1])
+    supply_volt = np.concatenate(
+        [mean_of_known(measured[:, at] + drop_by_phase(amps[None, :, at], loaded, area)[0, nodes]) for at in blocks]
+    )
     return np.nan_to_num(supply_volt / area.rated_volt / area.no_load_pu[area.line < 0].mean(), nan=1.0)
 
 
