@@ -33,9 +33,7 @@ def check(
     crs: Crs = None,
     verdicts: Annotated[
         list[Path] | None,
-        Option(
-            help="A findings.csv with crews' verdicts, besides the one in --out. Can be repeated."
-        ),
+        Option(help="A findings.csv with crews' verdicts, besides the one in --out. Can be repeated."),
     ] = None,
     fail_on_findings: FailOnFindings = False,
     fail_probability: FailProbability = 0.5,

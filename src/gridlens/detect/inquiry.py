@@ -5,91 +5,39 @@ first, then the lines, and only when nothing else is left, what cannot be explai
 """
 
 from collections.abc import Set
-from dataclasses import dataclass, field, replace
-from enum import IntEnum
+from dataclasses import replace
 
 import numpy as np
 
 from gridlens.detect.anomalies import Anomaly
 from gridlens.detect.change import change_point
-from gridlens.detect.cleaning import SERIES_STEPS
-from gridlens.detect.evidence import MOST_NODES, Evidence, gather_evidence
-from gridlens.detect.findings import REPAIRED
+from gridlens.detect.docket import Docket, Skipped, Stage
+from gridlens.detect.evidence import Evidence, gather_evidence
 from gridlens.detect.meter_faults import stuck_or_shifted
 from gridlens.detect.model import Model
 from gridlens.detect.phases import (
     PHASES,
-    PhaseFit,
     fit_phases,
     recorded_phases,
     refit_phases,
     with_phases,
     without_doubtful,
 )
+from gridlens.detect.refusals import OVERLOADED, TOO_MANY, spikes, too_few_readings, too_large, untrustworthy
 from gridlens.detect.rivals import best_rival, lifted_out, open_anomalies, set_aside
 from gridlens.detect.scale import scale_mismatch
 from gridlens.detect.signals import signals_of
 from gridlens.detect.situation import Correction, Situation
 from gridlens.detect.verdict import Method, Verdict, judge
-from gridlens.grid.area import Area
 from gridlens.grid.geometry import geometry_of
-from gridlens.grid.model import Grid
+from gridlens.grid.model import Grid, Ints
 from gridlens.grid.powerflow import NoPowerFlowError
 from gridlens.grid.readings import Readings
 from gridlens.progress import Progress
 
-_STEPS_IN_A_DAY = 96
-_EXACT_VOLT = 0.02
 _MOST_CORRECTIONS = 12
 _MOST_REPHASINGS = 4
 _SAME_NEUTRAL = 0.03
-_TOO_MANY = (
-    "the readings contradict the model in too many places to tell the errors apart",
-    "Check that each meter is on its own bus and phase, and its clock",
-)
-
-
-class Stage(IntEnum):
-    BORDERS = 0
-    LINES = 1
-    UNEXPLAINED = 2
-    DONE = 3
-
-
-@dataclass(frozen=True, eq=False)
-class Skipped:
-    """An area that could not be checked."""
-
-    area: Area
-    reason: str
-    remedy: str
-
-
-@dataclass(eq=False)
-class Docket:
-    """Where the work on one area stands. `corrections` are those that its readings led to."""
-
-    area: Area
-    corrections: list[Correction] = field(default_factory=list)
-    stage: Stage = Stage.BORDERS
-    evidence: Evidence | None = None
-    phases: PhaseFit | None = None
-    rephasings: int = 0
-    unexplained_sd: float = 0.0
-    changed_at: np.datetime64 | None = None
-    anomaly: Anomaly | None = None
-    before_change: Correction | None = None
-    result: Verdict | Skipped | None = None
-    first_anomalies: list[Anomaly] = field(default_factory=list)
-
-    @property
-    def stray_voltage(self) -> float:
-        """How clearly some meters follow another supply; nothing where an unknown current is the likelier cause."""
-        voltage = max((anomaly.log_ratio for anomaly in self.first_anomalies if anomaly.kind == "voltage"), default=0.0)
-        return voltage if all(0.9 * anomaly.log_ratio < voltage for anomaly in self.first_anomalies) else 0.0
-
-    def turn(self) -> tuple[Stage, float]:
-        return self.stage, -self.stray_voltage
 
 
 class Inquiry:
@@ -119,15 +67,11 @@ class Inquiry:
 
     def _open(self, docket: Docket) -> None:
         area, docket.stage, docket.evidence = docket.area, Stage.BORDERS, None
-        if area.size > MOST_NODES:
-            reason = f"the area has {area.size - 1:,} buses, and the limit is {MOST_NODES:,}"
-            return self._skip(docket, reason, "Check its feeders one at a time")
+        if refusal := too_large(area):
+            return self._skip(docket, *refusal)
         signals = signals_of(self.situation.grid, area, self.situation.readings)
-        if not (signals.enough and (area.line >= 0).any()):
-            reason = "there is too little data to judge: too few instants have power and voltage from several meters"
-            return self._skip(docket, reason, "Give a day or more of power and voltage from at least three meters")
-        if not signals.kva.any():
-            return self._skip(docket, "there is too little data to judge: all power is zero", "Check the export")
+        if refusal := too_few_readings(area, signals):
+            return self._skip(docket, *refusal)
         if not signals.balanced and (phases := docket.phases or fit_phases(self.situation, area, self.recorded)):
             docket.phases, (self.situation, area) = phases, with_phases(self.situation, area, phases)
             # The first look is only at what is sure, since wrong phases and wrong lines can pass for each other.
@@ -169,7 +113,8 @@ class Inquiry:
             correction = docket.before_change if docket.before_change and docket.before_change.is_a_load else None
         if not (correction or docket.anomaly):
             docket.stage = Stage.DONE
-            self._require_sight(docket, verdict)
+            if refusal := untrustworthy(verdict):
+                self._skip(docket, *refusal)
         return correction
 
     def _plain_fault(self, docket: Docket, evidence: Evidence) -> Correction | None:
@@ -195,6 +140,8 @@ class Inquiry:
                 before, base = base, base.plus(repair)
                 gain = base.log_likelihood - before.log_likelihood
                 earliest = earliest or next((a for a in anomalies if not a.alone and a.log_ratio > gain), None)
+                if left and earliest and earliest.kind == "current" and earliest.log_ratio > 3 * gain:
+                    return None, earliest
         if not left:
             return None, None
         correction = best_rival(self.situation, evidence, self._everywhere(), base, None, left)
@@ -220,16 +167,13 @@ class Inquiry:
         """No one model fits the readings before and after a rewiring, so the later ones are judged alone."""
         if docket.changed_at is not None or (first := change_point(evidence)) is None:
             return False
-        docket.changed_at, channels = self.situation.readings.time[first], evidence.signals.channels
-        v_volt = self.situation.readings.v_volt[channels]
-        v_volt[:, :first] = np.nan
-        self.situation = self.situation.with_channels(channels, v_volt=v_volt)
-        self._open(docket)
+        docket.changed_at = self.situation.readings.time[first]
+        self._open_without(docket, np.arange(first))
         return True
 
     def _correct(self, docket: Docket, correction: Correction) -> None:
         if len(docket.corrections) >= _MOST_CORRECTIONS:
-            return self._skip(docket, *_TOO_MANY)
+            return self._skip(docket, *TOO_MANY)
         docket.corrections.append(correction)
         self.corrections.append(correction)
         self.situation = correction.made_in(self.situation)
@@ -239,24 +183,20 @@ class Inquiry:
             self._open(changed)
         return None
 
-    def _require_sight(self, docket: Docket, verdict: Verdict) -> None:
-        signals, noise_volt = verdict.evidence.signals, verdict.outcome.hypothesis.fit.noise_volt
-        if len(verdict.findings) > max(6, len(signals.meters) / 4):
-            return self._skip(docket, *_TOO_MANY)
-        if signals.steps < SERIES_STEPS and signals.angle_rad is None and noise_volt > _EXACT_VOLT:
-            reason = f"there is too little data to judge: noisy meters need {SERIES_STEPS} instants or more"
-            return self._skip(docket, reason, "Give a day or more of readings")
-        seen = float(np.mean(verdict.visibility.max(axis=0)[docket.area.line >= 0]))
-        if seen < (0.1 if signals.steps < _STEPS_IN_A_DAY else 0.005) and not any(
-            finding.probability >= REPAIRED for finding in verdict.findings
-        ):
-            reason = f"there is too little data to judge: an error would show on {seen:.0%} of the lines"
-            self._skip(docket, reason, "Give more days of readings, from a time when the grid is loaded")
-        return None
-
     def _overloaded(self, docket: Docket) -> None:
-        remedy = "Check the units of the power, of the lengths and of the impedances"
-        self._skip(docket, "the modelled lines cannot carry the measured power", remedy)
+        """A few absurd readings must not cost the whole area."""
+        signals = signals_of(self.situation.grid, docket.area, self.situation.readings)
+        if not len(instants := spikes(docket.area, signals)):
+            return self._skip(docket, *OVERLOADED)
+        docket.spikes, docket.phases, docket.rephasings = docket.spikes + len(instants), None, 0
+        return self._open_without(docket, instants)
+
+    def _open_without(self, docket: Docket, instants: Ints) -> None:
+        channels = np.flatnonzero(docket.area.node_of_bus[self.situation.readings.bus] >= 0)
+        v_volt = self.situation.readings.v_volt[channels]
+        v_volt[:, instants] = np.nan
+        self.situation = self.situation.with_channels(channels, v_volt=v_volt)
+        self._open(docket)
 
     def _skip(self, docket: Docket, reason: str, remedy: str) -> None:
         docket.stage, docket.result = Stage.DONE, Skipped(docket.area, reason, remedy)

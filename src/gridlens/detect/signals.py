@@ -83,29 +83,36 @@ def signals_of(grid: Grid, area: Area, readings: Readings, instants: Ints | None
     inside = np.flatnonzero(area.node_of_bus[readings.bus] >= 0)
     inside = inside[np.lexsort((readings.phase[inside].astype(str), area.node_of_bus[readings.bus[inside]]))]
     node, phase = area.node_of_bus[readings.bus[inside]], phase_index(readings.phase[inside])
-    known_v, known_p = ~np.isnan(readings.v_volt[inside]), ~np.isnan(readings.p_kw[inside])
     if instants is None:
+        known_v, known_p = ~np.isnan(readings.v_volt[inside]), ~np.isnan(readings.p_kw[inside])
         most_powers = known_p.sum(axis=0) >= max(1, known_p.any(axis=1).sum() / 2)
         instants = np.flatnonzero((known_v.sum(axis=0) >= 2) & most_powers)
-    with_v, with_p = (np.asarray(known[:, instants].any(axis=1)) for known in (known_v, known_p))
+    whole = len(instants) == len(readings.time)
+
+    def rows(values: Floats, which: Flags | slice = slice(None)) -> Floats:
+        return values[inside[which]] if whole else values[np.ix_(inside[which], instants)]
+
+    known_v = ~np.isnan(rows(readings.v_volt))
+    with_v, with_p = known_v.any(axis=1), ~np.isnan(rows(readings.p_kw)).all(axis=1)
     balanced = bool((phase == ALL_PHASES).all())
 
-    def rows(values: Floats, which: Flags) -> Floats:
-        values = values[inside[which]]
-        return values if len(instants) == values.shape[1] else values[:, instants]
-
     angle_deg, angle_rad = rows(readings.angle_deg, with_v), None
-    if balanced and np.count_nonzero(~np.isnan(angle_deg)) > 0.9 * known_v[:, instants].sum():
+    if balanced and np.count_nonzero(~np.isnan(angle_deg)) > 0.9 * known_v.sum():
         reference_deg = angle_deg[np.argmax(~np.isnan(angle_deg), axis=0), np.arange(len(instants))]
         angle_rad = np.radians((angle_deg - reference_deg + 180) % 360 - 180)
 
     metered_kva, metered_doubt = _filled_power(rows(readings.p_kw, with_p), rows(readings.q_kvar, with_p))
     phases = 1 if balanced else 3
     kva, doubt = np.zeros((phases, area.size, len(instants)), complex), np.zeros((phases, area.size, 2))
-    for row, (at, on) in enumerate(zip(node[with_p].tolist(), phase[with_p].tolist(), strict=True)):
-        where, share = ((slice(None), at), 1 / phases) if on == ALL_PHASES else ((on, at), 1.0)
-        kva[where] += share * metered_kva[row]
-        doubt[where] += share**2 * metered_doubt[row]
+    for on in np.unique(phase[with_p]).tolist():
+        these, where = np.flatnonzero(phase[with_p] == on), slice(None) if on == ALL_PHASES else slice(on, on + 1)
+        share = 1 / phases if on == ALL_PHASES else 1.0
+        # Fused buses can put several meters on one node, and those take turns.
+        while len(these):
+            nodes, first = np.unique(node[with_p][these], return_index=True)
+            kva[where, nodes] += share * metered_kva[these[first]]
+            doubt[where, nodes] += share**2 * metered_doubt[these[first]]
+            these = np.delete(these, first)
 
     customer_buses = np.concatenate([grid.customers.bus, grid.transformers.hv_bus[grid.transformers.in_service]])
     has_customer, has_power = (

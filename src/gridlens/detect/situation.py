@@ -87,25 +87,32 @@ class Scales:
         self.situation, self._noise_volt = situation, noise_volt
         self._instants = instants[:: (len(instants) // _MOST_INSTANTS) | 1]
         self._per_sample = trust * len(instants) / len(self._instants)
-        self._before: dict[int, float] = {}
+        self._before: dict[tuple[int, ...], float] = {}
+        self._area_of = np.full(len(situation.grid.buses), -1)
+        self._known: dict[tuple[bytes, ...], float] = {}
 
     def log_ratio(self, correction: Correction) -> float:
-        before = self._log_likelihood(self.situation, correction.buses, self._before)
-        return self._per_sample * (
-            self._log_likelihood(correction.made_in(self.situation), correction.buses, {}) - before
-        )
+        buses = correction.buses
+        if (self._area_of[list(buses)] < 0).any():
+            for area in self.situation.areas(buses):
+                self._area_of[area.node_of_bus >= 0] = area.bus[1]
+        if (areas := tuple(np.unique(self._area_of[list(buses)]).tolist())) not in self._before:
+            self._before[areas] = self._log_likelihood(self.situation, buses, self._known)
+        known = {} if len(correction.channels) else self._known
+        after = self._log_likelihood(correction.made_in(self.situation), buses, known)
+        return self._per_sample * (after - self._before[areas])
 
-    def _log_likelihood(self, situation: Situation, buses: Sequence[int], known: dict[int, float]) -> float:
+    def _log_likelihood(self, situation: Situation, buses: Sequence[int], known: dict[tuple[bytes, ...], float]) -> float:
+        """`known` are those of areas by their wiring, under the readings as they are."""
         total = 0.0
         for area in situation.areas(buses):
-            busbar = int(area.bus[1])
-            if busbar not in known:
-                signals, known[busbar] = signals_of(situation.grid, area, situation.readings, self._instants), 0.0
+            if (wiring := tuple(part.tobytes() for part in (area.bus, area.up, area.down, area.z_ohm))) not in known:
+                signals, known[wiring] = signals_of(situation.grid, area, situation.readings, self._instants), 0.0
                 if signals.enough:
                     moments = moments_of(area, residuals_of(signals, area, plain=True))
                     fitted = fit(moments, area.z_ohm, USUAL_SCATTER / self._noise_volt)
-                    known[busbar] = fitted.log_likelihood_at(self._noise_volt)
-            total += known[busbar]
+                    known[wiring] = fitted.log_likelihood_at(self._noise_volt)
+            total += known[wiring]
         return total
 
 

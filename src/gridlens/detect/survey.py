@@ -6,8 +6,9 @@ from types import MappingProxyType
 
 import numpy as np
 
+from gridlens.detect.docket import Docket, Skipped
 from gridlens.detect.findings import LISTED, REPAIRED, Alternative, Finding, listing
-from gridlens.detect.inquiry import Docket, Inquiry, Skipped
+from gridlens.detect.inquiry import Inquiry
 from gridlens.detect.line_findings import reconnection_advice
 from gridlens.detect.model import Model
 from gridlens.detect.phase_findings import assigned_phases, phase_findings, phase_notes
@@ -75,6 +76,11 @@ def survey(
                     f"The area of {grid.buses.name[docket.area.bus[1]]} seems to have {what} at about "
                     f"{np.datetime_as_string(docket.changed_at, 'm')} UTC. Its findings are about the time since."
                 )
+            if docket.spikes:
+                notes.append(
+                    f"In the area of {grid.buses.name[docket.area.bus[1]]}, instants with a power that its lines could "
+                    f"not carry were left out: {docket.spikes}."
+                )
             if docket.phases:
                 assigned += assigned_phases(grid, readings, docket.phases)
                 notes += phase_notes(grid, docket.area, docket.phases, inquiry.recorded)
@@ -89,7 +95,7 @@ def survey(
 
 
 def _tangles_as_one(grid: Grid, verdict: Verdict) -> list[Finding]:
-    """What the search has no repair for, it makes up for with several in one place: around a ring, or at a bad neutral."""
+    """What the search has no repair for, it makes up for with several in one place: at a ring or a bad neutral."""
     area, findings = verdict.evidence.area, list(verdict.findings)
     ring = np.isin(np.arange(area.size), [ends[area.on_ring & (area.line >= 0)] for ends in (area.up, area.down)])
     places = [(ring, 2)]

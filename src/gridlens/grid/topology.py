@@ -13,23 +13,27 @@ from gridlens.grid.model import LOW_VOLTAGE_KV, Floats, Grid, Ints
 def find_areas(grid: Grid, around: Sequence[int] | None = None) -> list[Area]:
     """Every low-voltage area that something feeds, or those with the buses `around`. Other buses are dead."""
     buses, lines, count = grid.buses, grid.lines, len(grid.buses)
-    fused = connected_components(_graph(*grid.couplers(), count), directed=False)[1]
-    live = lines.in_service & grid.closed_at("line", lines.from_bus) & grid.closed_at("line", lines.to_bus)
+    couplers = grid.couplers()
+    fused = _parts(*couplers, count) if len(couplers[0]) else np.arange(count)
+    from_closed, to_closed = grid.closed_at("line", lines.from_bus), grid.closed_at("line", lines.to_bus)
+    live = lines.in_service & from_closed & to_closed
     live &= (fused[lines.from_bus] != fused[lines.to_bus]) & (buses.vn_kv[lines.from_bus] <= LOW_VOLTAGE_KV)
-    # Sorting by name makes the numbering, and so every tie-break, independent of the order of the user's rows.
-    rows = np.flatnonzero(live)
-    rows = rows[np.argsort(lines.name[rows])]
-    part = connected_components(_graph(fused[lines.from_bus[rows]], fused[lines.to_bus[rows]], count), False)[1][fused]
+    rows, hanging = np.flatnonzero(live), np.flatnonzero(lines.in_service & (from_closed != to_closed))
+    open_nf = np.bincount(
+        np.where(from_closed, lines.from_bus, lines.to_bus)[hanging],
+        lines.c_nf_per_km[hanging] * lines.length_km[hanging],
+        count,
+    )
+    part = _parts(fused[lines.from_bus[rows]], fused[lines.to_bus[rows]], count)[fused]
     feed_bus, feeds = _feeds(grid)
-    by_name = np.argsort(buses.name)
     areas = []
     for label in dict.fromkeys(part[feed_bus].tolist()):
         if around is not None and label not in part[list(around)]:
             continue
-        fed, members = part[feed_bus] == label, by_name[part[by_name] == label]
-        areas.append(
-            _area(grid, fused, members, rows[part[lines.from_bus[rows]] == label], feed_bus[fed], feeds[:, fed])
-        )
+        fed, members, inside = part[feed_bus] == label, np.flatnonzero(part == label), rows[part[lines.from_bus[rows]] == label]
+        # Sorting by name makes the numbering, and so every tie-break, independent of the order of the user's rows.
+        members, inside = members[np.argsort(buses.name[members])], inside[np.argsort(lines.name[inside])]
+        areas.append(_area(grid, fused, members, inside, feed_bus[fed], feeds[:, fed], open_nf))
     return areas
 
 
@@ -53,7 +57,7 @@ def _feeds(grid: Grid) -> tuple[Ints, Floats]:
     return bus[order], feeds[:, order]
 
 
-def _area(grid: Grid, fused: Ints, members: Ints, rows: Ints, feed_bus: Ints, feeds: Floats) -> Area:
+def _area(grid: Grid, fused: Ints, members: Ints, rows: Ints, feed_bus: Ints, feeds: Floats, open_nf: Floats) -> Area:
     lines, supply = grid.lines, -1
     one = np.concatenate([np.full(len(feed_bus), supply), fused[lines.from_bus[rows]]])
     other = fused[np.concatenate([feed_bus, lines.to_bus[rows]])]
@@ -68,7 +72,7 @@ def _area(grid: Grid, fused: Ints, members: Ints, rows: Ints, feed_bus: Ints, fe
                 node_of[neighbour] = len(reached)
                 reached.append(neighbour)
                 tree.append(branch)
-    order = np.concatenate([tree, np.setdiff1d(np.arange(len(one)), tree)]).astype(np.int64)
+    order = np.array(tree + sorted(set(range(len(one))).difference(tree)), np.int64)
     ends = np.sort([[node_of[group] for group in end[order].tolist()] for end in (one, other)], axis=0)
     node_of_bus, bus = np.full(len(grid.buses), -1), np.full(len(reached), -1)
     node_of_bus[members] = [node_of[group] for group in fused[members].tolist()]
@@ -76,7 +80,7 @@ def _area(grid: Grid, fused: Ints, members: Ints, rows: Ints, feed_bus: Ints, fe
     bus[nodes] = members[first]
 
     def column(of_feeds: Floats | float, of_lines: Floats | Ints) -> np.ndarray:
-        return np.concatenate([np.broadcast_to(of_feeds, len(feed_bus)), of_lines[rows]])[order]
+        return np.concatenate([np.full(len(feed_bus), of_feeds), of_lines[rows]])[order]
 
     line, branch_of_line = column(-1, np.arange(len(lines))), np.full(len(lines), -1)
     branch_of_line[line[line >= 0]] = np.flatnonzero(line >= 0)
@@ -84,9 +88,6 @@ def _area(grid: Grid, fused: Ints, members: Ints, rows: Ints, feed_bus: Ints, fe
         column(1.0, zero / np.where(positive > 0, positive, np.nan))
         for zero, positive in ((lines.r0_ohm_per_km, lines.r_ohm_per_km), (lines.x0_ohm_per_km, lines.x_ohm_per_km))
     ]
-    from_closed, to_closed = grid.closed_at("line", lines.from_bus), grid.closed_at("line", lines.to_bus)
-    hangs_on = node_of_bus[np.where(from_closed, lines.from_bus, lines.to_bus)]
-    hangs = lines.in_service & (from_closed != to_closed) & (hangs_on >= 0)
     return Area(
         bus=bus,
         node_of_bus=node_of_bus,
@@ -100,11 +101,13 @@ def _area(grid: Grid, fused: Ints, members: Ints, rows: Ints, feed_bus: Ints, fe
         c_nf_per_km=column(0.0, lines.c_nf_per_km),
         zero_ratio=np.stack(zero_ratio),
         no_load_pu=column(feeds[2], np.ones(len(lines))),
-        open_nf=np.bincount(hangs_on[hangs], (lines.c_nf_per_km * lines.length_km)[hangs], len(bus)).astype(float),
+        open_nf=np.bincount(node_of_bus[members], open_nf[members], len(bus)).astype(float),
         rated_volt=float(grid.buses.vn_kv[feed_bus[0]] * 1000 / np.sqrt(3)),
         frequency_hz=grid.frequency_hz,
     )
 
 
-def _graph(one: Ints, other: Ints, size: int) -> sparse.csr_array:
-    return sparse.csr_array((np.ones(len(one)), (one, other)), shape=(size, size))
+def _parts(one: Ints, other: Ints, size: int) -> Ints:
+    """For each of `size` points, a label that those joined by these links share."""
+    links = sparse.csr_array((np.ones(len(one)), (one, other)), shape=(size, size))
+    return connected_components(links, directed=False)[1]

@@ -62,7 +62,9 @@ class Observed:
             phase, node = np.nonzero(signals.kva.any(axis=2))
             on = np.full(len(node), ALL_PHASES) if signals.balanced else phase
             kva.append(Rows(area.bus[node], on, signals.kva[phase, node].astype(np.complex64)[:, shared]))
-            volt.append(Rows(area.bus[signals.meters], signals.meter_phase, signals.v_volt.astype(np.float32)[:, shared]))
+            volt.append(
+                Rows(area.bus[signals.meters], signals.meter_phase, signals.v_volt.astype(np.float32)[:, shared])
+            )
             lines = area.branch_of_line >= 0
             zero_ratio[:, lines] = area.zero_ratio[:, area.branch_of_line[lines]]
         channels = np.concatenate([verdict.evidence.signals.channels for verdict in verdicts])
