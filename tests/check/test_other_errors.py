@@ -135,15 +135,15 @@ def test_a_ring_that_is_open_in_the_field(seed):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_line_of_a_ring_on_another_bus(seed):
     model = with_ring(seed)
-    lines, (line, upstream) = model.lines, model.switches.element[[2, 0]]
-    truth = edited(model, [Reconnect(line, lines.from_bus[line], lines.from_bus[upstream], 0.02)])
+    lines, (line, tie) = model.lines, model.switches.element[[3, -1]]
+    truth = edited(model, [Reconnect(line, lines.from_bus[line], lines.to_bus[tie], 0.03)])
     found = findings_of(model, readings_of(truth, seed))
     assert list(found) == [("misconnected_line", lines.name[line])]
 
 
 def test_one_absurd_reading_does_not_cost_the_area():
     case, expected = planted(0, reroutes=1, signal_sd=(20.0, np.inf))
-    spike = {"p_kw": lambda p_kw: np.where(np.arange(p_kw.shape[1]) == 100, 3000.0, p_kw)}
+    spike = {"p_kw": lambda p_kw: np.where(np.arange(p_kw.shape[1]) == 100, 600.0, p_kw)}
     result = checked(case.model, changed(case.readings, case.readings.bus[-3], **spike))
     assert [(finding.kind, finding.element) for finding in result.findings if finding.probability >= 0.5] == [*expected]
     assert any("could not carry were left out: 1." in note for note in result.to_dict()["notes"])

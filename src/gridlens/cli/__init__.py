@@ -1,5 +1,7 @@
 """The command line: parses options, calls the API, prints. Heavy imports stay inside the commands."""
 
+import atexit
+import gc
 import sys
 from io import TextIOWrapper
 
@@ -25,6 +27,9 @@ from gridlens.errors import GridlensError, InputError
 
 def main() -> None:
     """Run a command. docs/cli.md lists the exit statuses."""
+    # Importing torch makes a million objects that live to the end. Sifting them for cycles would take a third of a run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a log's encoding may lack a name's letters
     try:

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 from numpy.polynomial import Polynomial
 from scipy import sparse
-from scipy.optimize import minimize_scalar
 
 from gridlens.detect.cleaning import known_mean
 from gridlens.detect.evidence import Evidence
@@ -115,6 +114,8 @@ def wrong_scale(scales: Scales, area: Area, node: int, to_beat: float) -> tuple[
     factor = max(first, key=lambda factor: first[factor][1])
     if factor == -1 or first[factor][1] < to_beat / 4:
         return first[factor]
+    from scipy.optimize import minimize_scalar
+
     bounds = sorted(np.sign(np.log(factor)) * np.log(_SCALE_ERRORS))
     best = minimize_scalar(lambda log: -rescaled(np.exp(log))[1], bounds=bounds, options={"xatol": 0.03})
     return rescaled(float(np.exp(best.x)))

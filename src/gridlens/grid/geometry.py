@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from gridlens.grid.area import Area
 from gridlens.grid.model import Flags, Floats, Frozen, Grid
@@ -43,7 +42,7 @@ def geometry_of(grid: Grid, area: Area) -> Geometry:
     length_m = np.where(is_line, 1000 * area.length_km, 0.0)
     xy = np.column_stack([grid.buses.x_m, grid.buses.y_m])[area.bus]
     xy[area.bus < 0] = np.nan
-    distance_m = cdist(xy[area.down], xy)
+    distance_m = np.sqrt(sum((along[area.down, None] - along) ** 2 for along in xy.T))
     drawn_m = distance_m[np.arange(len(area.up)), area.up]
     usable = is_line & (drawn_m > 0) & (length_m > 0)
     roughness = 1.0
