@@ -16,7 +16,7 @@ from gridlens.detect.rings import ring_rivals
 from gridlens.detect.search import Suspicion
 from gridlens.detect.situation import Correction, Scales, Situation, favoured, likeliest
 from gridlens.detect.sizes import IN_PLACE
-from gridlens.detect.switching import swap_log_ratio, swaps_near
+from gridlens.detect.switching import swap_log_ratio, swaps_across, swaps_near
 from gridlens.grid.area import Area
 
 _LEAST_LOG_RATIO = 15.0
@@ -63,10 +63,8 @@ def best_rival(
     suspects = scale_suspects(evidence, base, repair, max(gain, to_beat))
     suspects = [node for node in suspects if gain_of_rescaling(base, node) > (0.5 if anomalies else 0.9) * gain]
     rivals = [wrong_scale(scales, area, node, max(gain, to_beat)) for node in suspects]
-    for swap in swaps if branches else ():
-        if swap.branch is None or area.node_of_bus[swap.far_bus] < 0:
-            correction = swap.correction(grid, area)
-            rivals.append((correction, favoured(scales.log_ratio(correction))))
+    if branches:
+        rivals += swaps_across(scales, area, swaps)
     moves = [
         (correction, scales.log_ratio(correction))
         for anomaly in anomalies

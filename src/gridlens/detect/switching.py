@@ -1,13 +1,13 @@
 """Open points that were moved without record: one switch closed, and another opened to keep the grid radial."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from gridlens.detect.findings import Finding, listing
 from gridlens.detect.hypothesis import Hypothesis
-from gridlens.detect.situation import Correction
+from gridlens.detect.situation import Correction, Scales, favoured
 from gridlens.grid.area import Area
 from gridlens.grid.edits import SetSwitch
 from gridlens.grid.model import Flags, Grid
@@ -64,6 +64,18 @@ def swaps_near(grid: Grid, area: Area, branch: int) -> Iterator[Swap]:
                 yield from (Swap(tie, near_bus, far_bus, option) for option in nearest.tolist())
                 if far >= 0:
                     yield Swap(tie, near_bus, far_bus, None)
+
+
+def swaps_across(scales: Scales, area: Area, swaps: Iterable[Swap]) -> list[tuple[Correction, float]]:
+    """Weigh those that close a ring or reach another area. A tie whose first swap fits worse than none is dropped."""
+    weighed, hopeless = [], set()
+    for swap in swaps:
+        if swap.branch is None or (area.node_of_bus[swap.far_bus] < 0 and swap.tie not in hopeless):
+            log_ratio = scales.log_ratio(correction := swap.correction(scales.situation.grid, area))
+            if log_ratio < 0 and not any(other.finding.id == correction.finding.id for other, _ in weighed):
+                hopeless.add(swap.tie)
+            weighed.append((correction, favoured(log_ratio)))
+    return weighed
 
 
 def swap_log_ratio(grid: Grid, hypothesis: Hypothesis, swap: Swap, branch: int) -> float:

@@ -1,5 +1,6 @@
 """Power flow for many instants at once, on power-grid-model."""
 
+import os
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,10 @@ from gridlens.grid.model import Floats
 Phasors = NDArray[np.complex128]
 
 NOMINAL_ANGLE_RAD = np.radians([0.0, -120.0, 120.0])
+
+_SEQUENTIAL = -1
+# A fleet's workers, like most schedulers, ask for one thread each by this variable.
+_THREADS = _SEQUENTIAL if os.environ.get("OMP_NUM_THREADS") == "1" else min(4, os.cpu_count() or 1)
 
 
 class NoPowerFlowError(GridlensError):
@@ -43,6 +48,7 @@ def power_flow(area: Area, p_kw: Floats, q_kvar: Floats, supply_pu: Floats, *, t
             calculation_method=CalculationMethod.iterative_current,
             error_tolerance=tolerance_pu,
             max_iterations=100,
+            threading=_THREADS if len(supply_pu) > 100 else _SEQUENTIAL,
             output_component_types={ComponentType.node: ["u_pu", "u_angle"]},
         )
     except PowerGridError as error:
