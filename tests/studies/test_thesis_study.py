@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pytest
 
+from gridlens.api.study_results import ThesisStudy
 from gridlens.grid.statistics import topology_statistics
 from gridlens.grid.topology import find_areas
 from gridlens.report.thesis_study import thesis_report
@@ -48,8 +49,10 @@ def test_the_voltage_difference_is_measured_less_pandapowers_expectation():
 def test_results_are_strict_json_that_the_report_draws(monkeypatch):
     monkeypatch.setattr(thesis, "EXPERIMENTS", (detection.run, calibration.run, embeddings.run))
     results = json.loads(json.dumps(thesis.run_study(TINY), allow_nan=False))
-    page = thesis_report(results)
+    page, study = thesis_report(results), ThesisStudy(results)
     for experiment in results["experiments"]:
         assert all(len(row) == len(table["columns"]) for table in experiment["tables"] for row in table["rows"])
         assert all(figure["title"] in page for figure in experiment["figures"])
     assert not results["experiments"][0]["claims"][0]["agrees"], "four snapshots cannot train the network"
+    assert len(study.tables()["claims"]) == sum(len(experiment["claims"]) for experiment in results["experiments"])
+    assert page.count('<div class="figure"') == len(study.figures())

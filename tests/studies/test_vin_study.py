@@ -60,9 +60,11 @@ def test_a_small_study_scores_every_network_and_finds_dead_batteries(tmp_path, m
         folds=2,
         symbolic=search,
     )
-    reproduce_vin(tmp_path, plan=plan)
+    study = reproduce_vin(tmp_path, plan=plan)
     results = json.loads((tmp_path / "results.json").read_text())
     assert set(results["scores"]["rate"]) == set(results["scores"]["flow"]) == {*NETWORKS, "gridlens"}
     assert results["table_1"]["Grid diff global"]["LR"] < 0.001  # it is a sum
     assert results["scores"]["rate"]["gridlens"]["root"] >= 2 / 3
-    assert "Figure 11" in (tmp_path / "report.html").read_text()
+    scores = study.tables()["scores"].set_index(["fault", "network"])
+    assert scores["root"]["rate", "gridlens"] == results["scores"]["rate"]["gridlens"]["root"]
+    assert (tmp_path / "report.html").read_text().count('<div class="figure"') == len(study.figures()) == 9

@@ -40,6 +40,7 @@ def test_a_setting_is_scored_by_kind(tmp_path):
     figures = result["settings"]["meters"]
     assert figures["meter_fault"]["errors"] == figures["all"]["errors"] > 0
     assert figures["meter_fault"]["f1"] > 0.5
+    assert result.tables()["meters"].set_index("kind")["f1"]["meter_fault"] == figures["meter_fault"]["f1"]
 
 
 @pytest.mark.parametrize("setting", ["snapshot", "meters"])

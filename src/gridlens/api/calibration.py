@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
+from gridlens.api.display import Displayed
 from gridlens.detect.model import Model, load_model
 from gridlens.detect.rescaling import METHODS, Method, Rescaling, finding_logits
 from gridlens.errors import InputError, Problem, check_ranges
@@ -29,7 +30,7 @@ LEAST_LABELS = 20
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class CalibrationResult:
+class CalibrationResult(Displayed):
     """`model` is the calibrated one, for `check(..., model=)`. The figures come from labels that no fit has seen."""
 
     model: Model
@@ -42,13 +43,25 @@ class CalibrationResult:
 
     def save(self, folder: PathArg) -> Path:
         """Write model.safetensors, calibration.json and report.html, all or none."""
-        from gridlens.report.calibration import calibration_page
-
-        document = self.to_dict()
-        files = {"calibration.json": to_json(document), "report.html": calibration_page(document)}
+        files = {"calibration.json": to_json(self.to_dict()), "report.html": self._page()}
         paths = [Path(source) for source in self._inputs if isinstance(source, str | os.PathLike)]
         inputs = [path / "model.safetensors" if path.is_dir() else path for path in paths]
         return write_files(folder, {"model.safetensors": self.model.to_bytes()} | files, inputs=inputs)
+
+    def _page(self) -> str:
+        from gridlens.report.calibration import calibration_page
+
+        return calibration_page(self.to_dict())
+
+    def _tables(self) -> dict[str, Any]:
+        rows = [{"method": name} | figures for name, figures in self._document["reliability"].items()]
+        bins = [{"method": row["method"]} | one for row in rows for one in row.pop("bins")]
+        return {"methods": rows, "bins": bins}
+
+    def _figures(self) -> dict[str, Any]:
+        from gridlens.report.calibration import calibration_diagrams
+
+        return calibration_diagrams(self._document)[self._document["method"]]
 
 
 def calibrate_network(

@@ -1,12 +1,13 @@
 """Live data against a fitted community, in one batch or row by row."""
 
 from collections.abc import Iterable
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from gridlens.api.display import Displayed
 from gridlens.community.alarms.alarm import Alarm
 from gridlens.community.alarms.coverage import Coverage, coverage
 from gridlens.community.alarms.guard import Guard
@@ -14,13 +15,14 @@ from gridlens.community.alarms.plausibility import wrong_units
 from gridlens.community.alarms.watch import Watch
 from gridlens.community.structure import Structure
 from gridlens.community.telemetry import Stepper, Telemetry, read_telemetry
+from gridlens.community.vin.change import Spell
 from gridlens.errors import InputError, Problem
 from gridlens.io.output import PathArg, to_json, write_files
 from gridlens.io.table import TableSource
 from gridlens.io.wording import counted, quoted
 
 
-class Monitor:
+class Monitor(Displayed):
     """Made by `CommunityModel.monitor`. However the rows are split over calls of `update`, the alarms are the same."""
 
     def __init__(
@@ -35,7 +37,7 @@ class Monitor:
         self._guard, self._structure, self._inputs = guard, structure, inputs
         self._stepper, self._watch = stepper, watch
         self._notes = dict.fromkeys([*guard.notes, *notes])
-        self._vin: dict[str, Any] | None = None
+        self._vin: tuple[dict[str, Any], list[Spell]] | None = None
 
     def update(self, rows: TableSource | None = None, *, now: str | pd.Timestamp | None = None) -> list[Alarm]:
         """Take the next rows, and return the alarms that they raised or cleared.
@@ -87,9 +89,7 @@ class Monitor:
     @property
     def vin(self) -> dict[str, Any]:
         """The interaction network's analysis of the same rows. It is worked out on demand, and ignores the alarms."""
-        if self._vin is None:
-            self._vin = self._structure.analyse(self._watch.table)
-        return self._vin
+        return self._analysed()[0]
 
     def to_dict(self) -> dict[str, Any]:
         """The content of alarms.json."""
@@ -106,8 +106,37 @@ class Monitor:
 
     def save(self, folder: PathArg) -> Path:
         """Write alarms.json and report.html."""
+        document = self.to_dict()
+        files = {"alarms.json": to_json(document), "report.html": self._page(document)}
+        return write_files(folder, files, inputs=self._inputs)
+
+    def _analysed(self) -> tuple[dict[str, Any], list[Spell]]:
+        if self._vin is None:
+            self._vin = self._structure.analyse_in_spells(self._watch.table)
+        return self._vin
+
+    def _page(self, document: dict[str, Any] | None = None) -> str:
         from gridlens.report.community import community_report
 
-        document = self.to_dict()
-        files = {"alarms.json": to_json(document), "report.html": community_report(document)}
-        return write_files(folder, files, inputs=self._inputs)
+        document = document or self.to_dict()
+        return community_report(document, self._analysed()[1], lambda alarm: self.behaviour(Alarm.from_dict(alarm)))
+
+    def _tables(self) -> dict[str, Any]:
+        alarms, checks, vin = self.alarms, self.checks, self.vin
+        columns = ["id", *(item.name for item in fields(Alarm) if item.name != "evidence")]
+        return {
+            "alarms": {name: [getattr(alarm, name) for alarm in alarms] for name in columns},
+            "checks": {item.name: [getattr(check, item.name) for check in checks] for item in fields(Coverage)},
+            "similarity": {"time": pd.to_datetime(vin["time"], utc=True, format="ISO8601")}
+            | {key: vin[key] for key in ("spearman", "ndcg")},
+            "nodes": vin["nodes"],
+            "edges": vin["edges"],
+        }
+
+    def _figures(self) -> dict[str, Any]:
+        from gridlens.report.community_figures import behaviour_figure, similarity_figure
+        from gridlens.report.community_network import network_figure
+
+        vin, behaviours = self.vin, {alarm.id: self.behaviour(alarm) for alarm in self.alarms}
+        network = {"similarity": similarity_figure(vin), "network": network_figure(vin)} if vin["edges"] else {}
+        return network | {key: behaviour_figure(table) for key, table in behaviours.items() if table is not None}

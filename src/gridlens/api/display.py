@@ -21,9 +21,18 @@ class Displayed(ABC):
     def _tables(self) -> Mapping[str, Any]:
         """By name, anything that `pandas.DataFrame` takes."""
 
-    @abstractmethod
     def _figures(self) -> Mapping[str, Any]:
         """By name, anything that `report.page.figure` takes."""
+        return {}
+
+    def _page_of_tables(self, heading: str, lead: str) -> str:
+        """For a result that has no report of its own."""
+        from gridlens.report.page import render
+
+        tables = {
+            name: (list(table), table.astype(object).to_numpy().tolist()) for name, table in self.tables().items()
+        }
+        return render("tables.html", heading=heading, lead=lead, tables=tables)
 
     def tables(self) -> dict[str, "pd.DataFrame"]:
         """The result as DataFrames, by name."""

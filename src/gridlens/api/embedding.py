@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from gridlens.api.display import Displayed
 from gridlens.detect.evidence import MOST_NODES
 from gridlens.detect.findings import REPAIRED
 from gridlens.detect.model import Model, load_model
@@ -39,7 +40,7 @@ _STEPS_PER_STRETCH = 96
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class EmbeddingResult:
+class EmbeddingResult(Displayed):
     _grid: Grid
     _document: dict[str, Any]
     _inputs: tuple[Path, ...]
@@ -50,10 +51,31 @@ class EmbeddingResult:
 
     def save(self, folder: PathArg) -> Path:
         """Write embeddings.json and report.html, both or neither."""
+        files = {"embeddings.json": to_json(self.to_dict()), "report.html": self._page()}
+        return write_files(folder, files, inputs=self._inputs)
+
+    def _page(self) -> str:
         from gridlens.report.embeddings import embedding_page
 
-        files = {"embeddings.json": to_json(self.to_dict()), "report.html": embedding_page(self._document, self._grid)}
-        return write_files(folder, files, inputs=self._inputs)
+        return embedding_page(self._document, self._grid)
+
+    def _tables(self) -> dict[str, Any]:
+        views, names, labels = self._document["views"], self._document["names"], self._document["colours"]["label"]
+        points = [
+            {key: view[key] for key in ("network", "method", "perplexity")}
+            | {"bus": names[row % len(names)], "sample": row // len(names), "label": bool(label), "x": x, "y": y}
+            for view in views
+            for row, (label, x, y) in enumerate(zip(labels, view["x"], view["y"], strict=True))
+        ]
+        return {
+            "views": [{key: view[key] for key in view if key not in ("x", "y")} for view in views],
+            "points": points,
+        }
+
+    def _figures(self) -> dict[str, Any]:
+        from gridlens.report.embeddings import embedding_figures
+
+        return embedding_figures(self._document, self._grid)
 
 
 def embed(

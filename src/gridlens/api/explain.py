@@ -12,6 +12,7 @@ import numpy as np
 from gridlens.api.check import check
 from gridlens.api.check_result import CheckResult
 from gridlens.api.devices import on_device
+from gridlens.api.display import Displayed
 from gridlens.detect.model import Model, load_model
 from gridlens.detect.survey import Survey
 from gridlens.errors import InputError, Problem, check_ranges
@@ -29,7 +30,7 @@ FORMAT = 1
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ExplainResult:
+class ExplainResult(Displayed):
     """The explanations, likeliest bus first. `seconds` is the CPU time of the explainer and of the random control."""
 
     _document: dict[str, Any]
@@ -49,12 +50,34 @@ class ExplainResult:
 
     def save(self, folder: PathArg) -> Path:
         """Write explanations.json and report.html, both or neither."""
+        files = {"explanations.json": to_json(self._document), "report.html": self._page()}
+        return write_files(folder, files, inputs=self._checked._inputs)
+
+    def _page(self) -> str:
         from gridlens.report.explain import explain_page
 
         source = self._checked._grid_file
-        page = explain_page(self._document, self.seconds, source.grid, Path(source.source).name)
-        files = {"explanations.json": to_json(self._document), "report.html": page}
-        return write_files(folder, files, inputs=self._checked._inputs)
+        return explain_page(self._document, self.seconds, source.grid, Path(source.source).name)
+
+    def _tables(self) -> dict[str, Any]:
+        entries = self._document["explanations"]
+        weights = [
+            {"bus": entry["bus"], "kind": kind, "element": name, "weight": weight}
+            for entry in entries
+            for kind, key in (("bus", "buses"), ("line", "lines"))
+            for name, weight in entry[key].items()
+        ]
+        plain = [
+            {key: value for key, value in entry.items() if not isinstance(value, dict | list)} for entry in entries
+        ]
+        return {"buses": plain, "weights": weights}
+
+    def _figures(self) -> dict[str, Any]:
+        from gridlens.report.drawing import GridDrawing
+        from gridlens.report.explain import explanation_figure
+
+        drawing = GridDrawing(self._checked._grid_file.grid)
+        return {entry["bus"]: explanation_figure(drawing, entry) for entry in self._document["explanations"]}
 
 
 def explain_grid(

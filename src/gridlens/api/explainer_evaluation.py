@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from gridlens.api.devices import on_device
+from gridlens.api.study_results import ExplainerEvaluation
 from gridlens.detect.graph import Graph
 from gridlens.detect.model import Model, load_model
 from gridlens.errors import check_ranges
@@ -26,7 +27,7 @@ def evaluate_explainers(
     device: str = "cpu",
     out: PathArg | None = None,
     progress: Progress = silent,
-) -> dict[str, Any]:
+) -> ExplainerEvaluation:
     """Score `methods`, by default all that suit the model, beside the random control, on `cases` new cases.
 
     Half of the cases are simulated on `grids`, if any are given. Returns fidelity by method and outcome, the categories
@@ -41,7 +42,7 @@ def evaluate_explainers(
         graphs.append(Graph.of(**sample(seed, "test", network.architecture.preset, index, own_grids)))
         progress("Generating test grids", index + 1, cases)
     figures = assess(network, graphs, methods or methods_for(network), plus_weight, progress)
-    result = {"format": 1, "cases": cases, "seed": seed, "plus_weight": plus_weight, **figures}
+    result = ExplainerEvaluation(format=1, cases=cases, seed=seed, plus_weight=plus_weight, **figures)
     if out is not None:
         write_files(out, {"explainers.json": to_json(result)})
     return result

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gridlens.api.display import Displayed
 from gridlens.errors import InputError, Problem
 from gridlens.grid.topology import find_areas
 from gridlens.io.files import read_toml
@@ -27,7 +28,7 @@ from gridlens.io.wording import counted, listing
 
 
 @dataclass(frozen=True, slots=True)
-class Inspection:
+class Inspection(Displayed):
     """`facts` say what was found. `columns` is the mapping that was given, or else the one that was drafted.
 
     `daily_kwh` is the net consumption of all meters on each local day. `open_units` are the quantities whose unit the
@@ -51,6 +52,18 @@ class Inspection:
         if Path(path).exists():
             raise InputError(Problem(str(path), "this file exists already", "Remove it, or choose another name"))
         write_files(Path(path).parent, {Path(path).name: self.columns_toml})
+
+    def _page(self) -> str:
+        unread = self.problems or self.open_units
+        return self._page_of_tables(f"Inspection of {Path(self.source).name}", "It could not be read." * bool(unread))
+
+    def _tables(self) -> dict[str, Any]:
+        units = [f"The file states no unit for {name}." for name in self.open_units]
+        return {
+            "notes": {"note": [*map(str, self.problems), *units, *self.notes]},
+            "facts": {"what": list(self.facts), "found": list(self.facts.values())},
+            "daily_energy": {"day": list(self.daily_kwh), "net_kwh": list(self.daily_kwh.values())},
+        }
 
 
 def inspect(

@@ -10,6 +10,7 @@ from typing import Any, get_args, get_type_hints
 from threadpoolctl import threadpool_limits
 
 from gridlens.api.devices import device_named
+from gridlens.api.study_results import Evaluation
 from gridlens.detect.model import Model, load_model
 from gridlens.detect.network import Architecture, Preset
 from gridlens.errors import InputError, Problem, check_ranges
@@ -79,7 +80,7 @@ def evaluate_network(
     grids: Iterable[Any] = (),
     out: PathArg | None = None,
     progress: Progress = silent,
-) -> dict[str, Any]:
+) -> Evaluation:
     """Score a model, by default the shipped one, on errors planted in new generated grids or in `grids`.
 
     Returns the figures by setting, and within it by method or by kind of finding; a share of nothing is None.
@@ -90,7 +91,7 @@ def evaluate_network(
         raise InputError(Problem(f"setting {setting!r}", "there is no such setting", f"Choose from {', '.join(known)}"))
     check_ranges(cases=(cases, 1, 100_000), seed=(seed, 0, 2**32 - 1))
     loaded, own_grids = load_model(model), _grids(grids)
-    result: dict[str, Any] = {"format": 1, "cases": cases, "seed": seed, "settings": {}, "mistakes": {}}
+    result = Evaluation(format=1, cases=cases, seed=seed, settings={}, mistakes={})
     options: dict[str, Any] = {"seed": seed, "own_grids": own_grids, "progress": progress}
     with threadpool_limits(1):
         for setting in settings:

@@ -13,6 +13,7 @@ import pandas as pd
 from gridlens.community.config import CommunityConfig
 from gridlens.community.knowledge import MAX_LINKED_HOMES, energy_components, with_totals
 from gridlens.community.vin import Analysis, Component, Method, Network, analyse, storage
+from gridlens.community.vin.change import Spell
 from gridlens.community.vin.layout import comprehensive, layered, with_previous
 from gridlens.community.vin.learners import Learner, extra_trees
 from gridlens.community.vin.mechanism import MIN_ROWS, Mechanism, fit_mechanism
@@ -49,14 +50,23 @@ class Structure:
         nodes                  {name, layer (index), system, nmse, misfit}; the last three may be None
         edges                  {source, target, before, after, kind}: unchanged, changed, new or removed
         """
+        return self.analyse_in_spells(live, method, most=0)[0]
+
+    def analyse_in_spells(
+        self, live: pd.DataFrame, method: Method | None = None, *, most: int = 60
+    ) -> tuple[dict[str, Any], list[Spell]]:
+        """What `analyse` gives, and the change networks of at `most` equal spells that cover all windows."""
         result: dict[str, Any] = {
             key: [] for key in ("time", "spearman", "ndcg", "hot_path", "layers", "nodes", "edges")
         }
         if self.network is None:
-            return result | {"root": None, "system": None}
+            return result | {"root": None, "system": None}, []
         analysis = self._analysis(self.network, live, method)
         similarity, changes = analysis.similarity.dropna().round(6), analysis.changes()
         layers, nmse = self._layers(self.network), {m.component.target: m.nmse for m in self.network.mechanisms}
+        windows = analysis.impacts.index
+        parts = np.array_split(np.arange(len(windows)), count) if (count := min(most, len(windows))) else []
+        spells = [Spell(windows[part[0]], windows[part[-1]], analysis.changes(windows[part])) for part in parts]
         return similarity.to_dict("list") | {
             "time": [time.isoformat() for time in similarity.index],
             "hot_path": list(changes.hot_path),
@@ -70,7 +80,7 @@ class Structure:
                 for name in layer
             ],
             "edges": [asdict(edge) for edge in changes.edges],
-        }
+        }, spells
 
     def accept(self, rows: pd.DataFrame, columns: Collection[str] | None = None) -> Self:
         """Take these rows as normal for the models of `columns`; by default, for every model that they do not fit."""

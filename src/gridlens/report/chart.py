@@ -11,7 +11,7 @@ from gridlens.grid.model import Floats
 from gridlens.report import palette
 
 _WIDTH, _RIGHT, _TOP, _BOTTOM, _LETTER = 420, 14, 8, 20, 7
-_STEPS_MINUTES = (1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440, 2880, 10_080, 40_320)
+_STEPS_MINUTES = (1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440, 2880, 10_080, 20_160, 40_320)
 _MOST_TICKS = 5
 _MOST_LETTERS = 8
 
@@ -27,13 +27,24 @@ class Curve:
     width: float = 1.5
 
 
-def chart(x: np.ndarray, curves: Sequence[Curve], *, label: str, unit: str, height: int = 130) -> Markup:
-    """Lines where `x` are times, and dots where they are names. `label` describes the chart to screen readers."""
+def chart(
+    x: np.ndarray,
+    curves: Sequence[Curve],
+    *,
+    label: str,
+    unit: str,
+    height: int = 130,
+    marks: Sequence[tuple[np.datetime64, str]] = (),
+) -> Markup:
+    """Lines where `x` are times, and dots where they are names. `label` describes the chart to screen readers.
+
+    `marks` are named times. Their names stand on alternate sides, so that two close ones can be read.
+    """
     values = np.concatenate([curve.values for curve in curves])
-    levels = _levels(float(np.nanmin(values)), float(np.nanmax(values)))
+    levels = levels_around(float(np.nanmin(values)), float(np.nanmax(values)))
     left = _LETTER * (1 + max(6, *(len(f"{level:g} {unit}") for level in levels)))
     in_time = x.dtype.kind == "M"
-    along, ticks = _time_axis(x) if in_time else _name_axis(x)
+    along, ticks = time_axis(x) if in_time else _name_axis(x)
 
     def across(share: Floats | float) -> Floats:
         return np.round(left + share * (_WIDTH - left - _RIGHT), 1)
@@ -48,7 +59,12 @@ def chart(x: np.ndarray, curves: Sequence[Curve], *, label: str, unit: str, heig
     ]
     tick = Markup('<text x="{}" y="{}" text-anchor="middle">{}</text>')
     parts += [tick.format(across(share), height - 4, text) for share, text in ticks]
-    parts += [(_line if in_time else _dots)(curve, across(along), up(curve.values)) for curve in curves]
+    parts += [(line if in_time else _dots)(curve, across(along), up(curve.values)) for curve in curves]
+    mark = Markup('<path class="mark" d="M{0},{1}V{2}"/><text class="mark" x="{0}" y="{2}" dy="-4" {3}>{4}</text>')
+    for place, (time, name) in enumerate(marks):
+        if x[0] < time <= x[-1]:
+            side = Markup('dx="4"' if place % 2 else 'dx="-4" text-anchor="end"')
+            parts.append(mark.format(across((time - x[0]) / (x[-1] - x[0])), _TOP, height - _BOTTOM, side, name))
     svg = Markup('<svg class="chart" viewBox="0 0 {} {}" role="img" aria-label="{}">{}</svg>')
     return svg.format(_WIDTH, height, label, Markup().join(parts))
 
@@ -56,11 +72,11 @@ def chart(x: np.ndarray, curves: Sequence[Curve], *, label: str, unit: str, heig
 def legend(curves: Sequence[Curve], *, dots: bool = False) -> Markup:
     x, y = (np.array([13.0]), np.array([8.0])) if dots else (np.array([0.0, 26.0]), np.array([8.0, 8.0]))
     item = Markup('<li><svg aria-hidden="true">{}</svg>{}</li>')
-    items = (item.format((_dots if dots else _line)(curve, x, y), curve.name) for curve in curves)
+    items = (item.format((_dots if dots else line)(curve, x, y), curve.name) for curve in curves)
     return Markup('<ul class="legend">{}</ul>').format(Markup().join(items))
 
 
-def _line(curve: Curve, x: Floats, y: Floats) -> Markup:
+def line(curve: Curve, x: Floats, y: Floats) -> Markup:
     known = ~np.isnan(y)
     starts = known & ~np.append(False, known[:-1])
     points = zip(starts[known].tolist(), x[known].tolist(), y[known].tolist(), strict=True)
@@ -76,10 +92,10 @@ def _dots(curve: Curve, x: Floats, y: Floats) -> Markup:
     return Markup().join(dot.format(*at, radius, fill, curve.colour) for at in zip(x, y, strict=True) if at[1] == at[1])
 
 
-def _levels(low: float, high: float) -> list[float]:
+def levels_around(low: float, high: float) -> list[float]:
     """A few round values that enclose the range.
 
-    >>> _levels(228.7, 233.2), _levels(-0.31, 0.02), _levels(230.0, 230.0)
+    >>> levels_around(228.7, 233.2), levels_around(-0.31, 0.02), levels_around(230.0, 230.0)
     ([228, 230, 232, 234], [-0.4, -0.2, 0.0, 0.2], [229.0, 230.0, 231.0])
     """
     if high - low < 1e-6:
@@ -89,7 +105,7 @@ def _levels(low: float, high: float) -> list[float]:
     return [round(step * count, -digits) for count in range(floor(low / step), ceil(high / step) + 1)]
 
 
-def _time_axis(time: np.ndarray) -> tuple[Floats, list[tuple[float, str]]]:
+def time_axis(time: np.ndarray) -> tuple[Floats, list[tuple[float, str]]]:
     """Where each time lies between 0 and 1, and the ticks."""
     minutes = (time - np.datetime64(0, "m")) / np.timedelta64(1, "m")
     first, span = minutes[0], max(minutes[-1] - minutes[0], 1e-9)

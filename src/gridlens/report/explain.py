@@ -1,4 +1,4 @@
-"""The report of `explain`, and the picture of one explanation, which the report of `check` shows too."""
+"""The report of `explain`, and the picture of one explanation."""
 
 from typing import Any
 
@@ -25,6 +25,13 @@ def explain_page(document: dict[str, Any], seconds: tuple[float, float], grid: G
 
 
 def explanation_picture(drawing: GridDrawing, entry: dict[str, Any]) -> Markup:
+    """With no legend, since the page has one for all."""
+    spec = explanation_figure(drawing, entry)
+    spec["layout"] |= {"showlegend": False, "height": 300, "margin": dict.fromkeys("lrtb", 0)}
+    return figure(spec, label=f"The explanation of {entry['bus']}, on the grid")
+
+
+def explanation_figure(drawing: GridDrawing, entry: dict[str, Any]) -> dict[str, Any]:
     """The grid around one explained bus. The heavier a bus, line or link, the larger and darker it is drawn."""
     bus = entry["bus"]
     buses, lines = ({k: w for k, w in entry[part].items() if w >= _LEAST_DRAWN} for part in ("buses", "lines"))
@@ -48,7 +55,7 @@ def explanation_picture(drawing: GridDrawing, entry: dict[str, Any]) -> Markup:
         | {"hovertext": [f"{name}: {weight:.2f}" for name, weight in buses.items()]}
         | {"text": [name * (name != bus) for name in buses]},
     ]
-    return figure(plan(traces, corners), label=f"The explanation of {bus}, on the grid", height_px=340)
+    return plan(traces, corners)
 
 
 def _view(drawing: GridDrawing, buses: list[str]) -> Floats | None:
@@ -76,7 +83,7 @@ def _surroundings(drawing: GridDrawing, corners: Floats | None) -> list[Trace]:
 
 
 def _weighted(drawing: GridDrawing, name: str, ends: list[Any], weights: list[float], *, dashed: bool) -> list[Trace]:
-    style = {"color": palette.BLUE, "dash": "dot"} if dashed else {"color": palette.VERMILION}
+    style = {"color": palette.BLUE, "dash": "dot"} if dashed else {"color": palette.GREEN}
     return [
         drawing.segments(name, [pair], width=1.5 + (2 if dashed else 5) * weight, **style)
         | {"opacity": 0.25 + 0.75 * weight, "legendgroup": name, "showlegend": place == 0}

@@ -2,7 +2,7 @@
 
 A template in `templates/` extends `base.html` and fills the blocks `title`, `lead` and `content`. `page.css` lists
 the classes that it may use; its own styles and scripts go into the blocks `style` and `script`, with `source(name)`.
-Figures come from `figure` and are placed with `{{ name }}`. They bring 4 MB of plotly.js, which `chart.py` does not.
+Figures are placed with `figure` or `side_by_side`. They bring 4 MB of plotly.js, which `chart.py` does not.
 """
 
 import html
@@ -25,7 +25,8 @@ from gridlens.report import palette
 _PLOTLY_SLOT = "<!-- plotly.js -->"
 _FIGURE_TAG = '<div class="figure"'
 _MARKUP_KEYS = frozenset({"hovertemplate", "texttemplate"})
-_AXIS = {"gridcolor": palette.FAINT, "linecolor": palette.FAINT, "zeroline": False, "automargin": True}
+_AXIS: dict[str, Any] = {"gridcolor": palette.FAINT, "linecolor": palette.FAINT, "zeroline": False, "automargin": True}
+_AXIS |= {"title": {"font": {"size": 13}, "standoff": 8}, "tickfont": {"size": 12}}
 _THEME = {
     "font": {"family": "system-ui, sans-serif", "size": 13, "color": palette.INK},
     "colorway": palette.SERIES,
@@ -44,18 +45,26 @@ def render(template: str, **context: Any) -> str:
     return page.replace(_PLOTLY_SLOT, _plotly_script() if _FIGURE_TAG in page else "", 1)
 
 
-def figure(spec: Any, *, label: str, height_px: int = 360) -> Markup:
+def figure(spec: Any, *, label: str) -> Markup:
     """Embed `{"data": [...], "layout": {...}}` or a plotly `Figure`. `label` describes it to screen readers.
 
     Plain dictionaries are much faster, and may hold arrays; NaN leaves a gap. Use x/y traces only, because map
     traces fetch from the network. Every string is shown as it is, with a newline breaking the line. Only `Markup`,
     `hovertemplate` and `texttemplate` are read as plotly's HTML, so give those users' text through `customdata`.
     """
-    document = htmlsafe_json_dumps(themed(spec), separators=(",", ":"))
+    drawn = themed(spec)
+    height_px = drawn["layout"].pop("height", 360)
+    document = htmlsafe_json_dumps(drawn, separators=(",", ":"))
     return Markup(
         _FIGURE_TAG + ' role="figure" aria-label="{}" style="height:{}px"><script type="application/json">{}</script>'
         "</div>"
     ).format(label, height_px, document)
+
+
+def side_by_side(figures: Mapping[str, Any]) -> Markup:
+    """Figures by their labels."""
+    drawn = (figure(spec, label=label) for label, spec in figures.items())
+    return Markup('<div class="columns narrow">{}</div>').format(Markup().join(drawn))
 
 
 def themed(spec: Any) -> dict[str, Any]:
@@ -65,14 +74,19 @@ def themed(spec: Any) -> dict[str, Any]:
     return _plain({"data": spec["data"], "layout": {**spec.get("layout", {}), "template": {"layout": _THEME}}})
 
 
+def utc(time: str) -> np.datetime64:
+    """An ISO time as NumPy keeps it. Without an offset it is UTC."""
+    parsed = datetime.fromisoformat(time)
+    return np.datetime64(parsed.astimezone(UTC).replace(tzinfo=None) if parsed.tzinfo else parsed)
+
+
 def moment(time: str) -> str:
     """An ISO time for people. Without an offset it is UTC.
 
     >>> moment("2030-02-04T18:15:00+01:00").replace("\\xa0", " ")
     '4 Feb 2030, 17:15 UTC'
     """
-    parsed = datetime.fromisoformat(time)
-    parsed = parsed.astimezone(UTC) if parsed.tzinfo else parsed
+    parsed: datetime = utc(time).astype(datetime)
     return f"{parsed.day}\xa0{parsed:%b %Y, %H:%M}\xa0UTC"
 
 
@@ -84,6 +98,19 @@ def percent(probability: float) -> str:
     """
     whole = round(100 * probability)
     return f"{'>99' if whole > 99 else '<1' if whole < 1 else whole}\xa0%"
+
+
+def cell_text(cell: Any) -> str:
+    """
+    >>> [cell_text(cell) for cell in ("a", 1200, 0.12345, None, float("nan"), {"mean": 0.5, "sd": 0.0123})]
+    ['a', '1,200', '0.123', '', '', '0.500 ± 0.012']
+    """
+    if isinstance(cell, dict) and cell["mean"] is not None:
+        digits = 3 if abs(cell["mean"]) < 1 else 2 if abs(cell["mean"]) < 10 else 1
+        return f"{cell['mean']:.{digits}f}" + (f" ± {cell['sd']:.{digits}f}" if cell["sd"] else "")
+    if isinstance(cell, int | float) and isfinite(cell):
+        return f"{cell:,.0f}" if isinstance(cell, int) or abs(cell) >= 1000 else f"{cell:.3g}"
+    return cell if isinstance(cell, str) else ""
 
 
 def _plain(value: Any) -> Any:
@@ -116,8 +143,8 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.filters |= {"percent": percent, "moment": moment, "counted": counted}
-    environment.globals["source"] = _source
+    environment.filters |= {"percent": percent, "moment": moment, "counted": counted, "cell_text": cell_text}
+    environment.globals |= {"source": _source, "figure": figure, "side_by_side": side_by_side}
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment
 

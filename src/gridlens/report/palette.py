@@ -13,4 +13,4 @@ FAINT = "#E3E7EC"
 SERIES = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, INK, GREY)
 """For traces that have no meaning of their own, in order."""
 
-BAD, DOUBT, GOOD = VERMILION, ORANGE, GREEN
+BAD = VERMILION

@@ -5,54 +5,57 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from markupsafe import Markup
 
 from gridlens.report.calibration import reliability_diagrams
 from gridlens.report.embeddings import grid_key, pictures
-from gridlens.report.page import figure, render
+from gridlens.report.page import render
+
+Rows = dict[str, dict[str, Any]]
+"""By its caption, which may be empty, a row of figures by their labels."""
 
 
 def thesis_report(results: dict[str, Any]) -> str:
-    return render("thesis_study.html", draw=lambda drawn: _DRAW[drawn["kind"]](drawn), cell=cell_text, **results)
+    return render("thesis_study.html", draw=_rows, **results)
 
 
-def cell_text(cell: Any) -> str:
-    """
-    >>> [cell_text(cell) for cell in ("a", 1200, 0.12345, None, {"mean": 0.5, "sd": 0.0123})]
-    ['a', '1,200', '0.123', '', '0.500 ± 0.012']
-    """
-    if isinstance(cell, dict) and cell["mean"] is not None:
-        digits = 3 if abs(cell["mean"]) < 1 else 2 if abs(cell["mean"]) < 10 else 1
-        return f"{cell['mean']:.{digits}f}" + (f" ± {cell['sd']:.{digits}f}" if cell["sd"] else "")
-    if isinstance(cell, int | float):
-        return f"{cell:,.0f}" if isinstance(cell, int) or abs(cell) >= 1000 else f"{cell:.3g}"
-    return cell if isinstance(cell, str) else ""
+def thesis_figures(results: dict[str, Any]) -> dict[str, Any]:
+    return {
+        ": ".join(dict.fromkeys(filter(None, [drawn["title"], caption, label]))): spec
+        for experiment in results["experiments"]
+        for drawn in experiment["figures"]
+        for caption, row in _rows(drawn).items()
+        for label, spec in row.items()
+    }
 
 
-def _chart(style: dict[str, str], drawn: dict[str, Any]) -> Markup:
+def _rows(drawn: dict[str, Any]) -> Rows:
+    return _DRAW[drawn["kind"]](drawn)
+
+
+def _chart(style: dict[str, str], drawn: dict[str, Any]) -> Rows:
     data, traces = drawn["data"], []
     for name, cells in data["series"].items():
         cells = [cell if isinstance(cell, dict) else {"mean": cell, "sd": None} for cell in cells]
         error = {"array": [cell["sd"] for cell in cells], "thickness": 1, "width": 3}
         traces.append(style | {"name": name, "x": data["x"], "y": [cell["mean"] for cell in cells], "error_y": error})
     layout = {f"{axis}axis": {"title": {"text": data[f"{axis}_label"]}} for axis in "xy"}
-    return figure({"data": traces, "layout": layout | {"showlegend": True}}, label=drawn["title"])
+    return {"": {drawn["title"]: {"data": traces, "layout": layout | {"showlegend": True}}}}
 
 
-def _embedding(drawn: dict[str, Any]) -> Markup:
+def _embedding(drawn: dict[str, Any]) -> Rows:
     cloud, views, colours = (drawn["data"][key] for key in ("cloud", "views", "colours"))
-    parts = (
-        Markup('<div><p class="muted">Coloured by {}</p>{}</div>').format(
-            colour, pictures(cloud, views, colour) if views else grid_key(cloud, np.array(cloud["xy"]), colour)
-        )
-        for colour in colours
-    )
-    return Markup('<div class="{}">{}</div>').format("" if views else "columns", Markup().join(parts))
+    if views:
+        return {f"Coloured by {colour}": pictures(cloud, views, colour) for colour in colours}
+    keys = {f"Coloured by {colour}": grid_key(cloud, np.array(cloud["xy"]), colour) for colour in colours}
+    titled = {"font": {"size": 14}}
+    return {
+        "": {text: key | {"layout": key["layout"] | {"title": titled | {"text": text}}} for text, key in keys.items()}
+    }
 
 
-_DRAW: dict[str, Callable[[dict[str, Any]], Markup]] = {
+_DRAW: dict[str, Callable[[dict[str, Any]], Rows]] = {
     "bars": partial(_chart, {"type": "bar"}),
     "curves": partial(_chart, {"mode": "lines+markers"}),
-    "reliability": lambda drawn: reliability_diagrams(drawn["data"]),
+    "reliability": lambda drawn: {"": reliability_diagrams(drawn["data"])},
     "embedding": _embedding,
 }

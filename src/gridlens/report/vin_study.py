@@ -2,11 +2,9 @@
 
 from typing import Any
 
-from markupsafe import Markup
-
 from gridlens.report import palette
 from gridlens.report.community_network import network_figure
-from gridlens.report.page import figure, render
+from gridlens.report.page import render
 
 _READINGS = {"rate": "Power limit lowered", "flow": "All battery flow scaled"}
 _COLOURS = {"STM": palette.GREY, "CCN": palette.SKY, "CAN": palette.BLUE, "KSN": palette.ORANGE}
@@ -14,15 +12,16 @@ _MARK = {"mode": "markers", "hoverinfo": "x+y"}
 
 
 def study_report(results: dict[str, Any]) -> str:
+    return render("vin_study.html", results=results, readings=_READINGS, figures=study_figures(results))
+
+
+def study_figures(results: dict[str, Any]) -> dict[str, Any]:
     example = results["example"]
-    return render(
-        "vin_study.html",
-        results=results,
-        readings=_READINGS,
-        networks={name: network_figure(vin) for name, vin in example["networks"].items()},
-        trend=_trend(example),
-        boxes={key: {how: _boxes(results, how, key) for how in _READINGS} for key in ("spearman_r", "ndcg_r")},
-        roots={how: _roots(results, how) for how in _READINGS},
+    return (
+        {"example": _trend(example)}
+        | {f"network: {name}": network_figure(vin) for name, vin in example["networks"].items()}
+        | {f"{key}: {how}": _boxes(results, how, key) for key in ("spearman_r", "ndcg_r") for how in _READINGS}
+        | {f"roots: {how}": _roots(results, how) for how in _READINGS}
     )
 
 
@@ -30,7 +29,7 @@ def _colour(network: str) -> str:
     return palette.VERMILION if network == "KSN MX" else _COLOURS.get(network[:3], palette.GREEN)
 
 
-def _trend(example: dict[str, Any]) -> Markup:
+def _trend(example: dict[str, Any]) -> dict[str, Any]:
     data = [
         {"x": vin["time"], "y": vin["spearman"], "name": name, "line": {"color": _colour(name), "width": 1.5}}
         for name, vin in example["networks"].items()
@@ -41,10 +40,10 @@ def _trend(example: dict[str, Any]) -> Markup:
         "yaxis2": {"overlaying": "y", "side": "right", "showgrid": False, "tickvals": [0, 1], "automargin": True},
     }
     traces = [*data, health | {"line": {"color": palette.INK, "dash": "dot"}}]
-    return figure({"data": traces, "layout": layout}, label="Similarity over the example run", height_px=280)
+    return {"data": traces, "layout": layout | {"height": 280}}
 
 
-def _boxes(results: dict[str, Any], how: str, key: str) -> Markup:
+def _boxes(results: dict[str, Any], how: str, key: str) -> dict[str, Any]:
     scores, healthy = results["scores"][how], results["scores"].get("healthy", {})
     names = sorted(scores, key=lambda name: scores[name][f"mean_{key}"])
     data = [
@@ -69,10 +68,10 @@ def _boxes(results: dict[str, Any], how: str, key: str) -> Markup:
         "line": {"dash": "dot", "width": 1},
     }
     layout = {"xaxis": {"range": [-1, 1], "title": {"text": "Pearson's R with the drift"}}, "shapes": [paper]}
-    return figure({"data": data, "layout": layout}, label=f"Drift detection. {_READINGS[how]}", height_px=460)
+    return {"data": data, "layout": layout | {"height": 460}}
 
 
-def _roots(results: dict[str, Any], how: str) -> Markup:
+def _roots(results: dict[str, Any], how: str) -> dict[str, Any]:
     scores, paper = results["scores"][how], results["paper"]["roots"]
     names = sorted(scores, key=lambda name: scores[name]["root"])
     found, stopped = ([scores[name][key] for name in names] for key in ("root", "root_with_stopping_rule"))
@@ -87,4 +86,4 @@ def _roots(results: dict[str, Any], how: str) -> Markup:
     layout = {
         "xaxis": {"range": [-0.02, 1.03], "tickformat": ".0%", "title": {"text": "Runs rooted in the right home"}}
     }
-    return figure({"data": data, "layout": layout}, label=f"Root causes. {_READINGS[how]}", height_px=460)
+    return {"data": data, "layout": layout | {"height": 460}}

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+import pandas as pd
+
 from gridlens.community.vin.graph import Edge, decycled, heaviest_path
 
 ChangeKind = Literal["unchanged", "changed", "new", "removed"]
@@ -36,6 +38,15 @@ class ChangeNetwork:
         path = [name for name in self.hot_path if name in self.misfit]
         worst = max((self.misfit[name] for name in path), default=0.0)
         return next((name for name in path if self.misfit[name] >= worst / 2), None)
+
+
+@dataclass(frozen=True)
+class Spell:
+    """The change network of the windows that end from `start` to `end`."""
+
+    start: pd.Timestamp
+    end: pd.Timestamp
+    changes: ChangeNetwork
 
 
 def change_network(
