@@ -29,7 +29,7 @@ def ring_rivals(
     if gains.max() < 0.3 * to_beat and not unexplained and not (repair and area.on_ring[repair.branch]):
         return []
     openings = [found for branch in ring[order].tolist() if (found := _opening(grid, area, branch))][:3]
-    rivals = [(opening, favoured(scales.log_ratio(opening), 0.005)) for opening in openings]
+    rivals = [(opening, favoured(scales.log_ratio(opening))) for opening in openings]
 
     def move(branch: int, kept: int, node: int) -> Correction | None:
         """`kept` is the end that stays."""

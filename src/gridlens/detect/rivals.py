@@ -45,7 +45,7 @@ def best_rival(
         swap for branch in branches + ([repair.branch] if repair else []) for swap in swaps_near(grid, area, branch)
     )
     inside = [
-        (swap.correction(grid, area), favoured(swap_log_ratio(grid, base, swap, swap.branch), 0.01))
+        (swap.correction(grid, area), favoured(swap_log_ratio(grid, base, swap, swap.branch)))
         for swap in swaps
         if swap.branch is not None and area.node_of_bus[swap.far_bus] >= 0 and base.allows(Repair(swap.branch, -1))
     ]
@@ -60,7 +60,10 @@ def best_rival(
         situation.edited(edits[: len(base.repairs)]), evidence.signals.instants, noise_volt, base.moments.trust
     )
     to_beat = max([_LEAST_LOG_RATIO, *(0.6 * anomaly.log_ratio for anomaly in anomalies)])
-    suspects = scale_suspects(evidence, base, repair, max(gain, to_beat))
+    # A meter's wrong power is a wrong current, and cannot shift the voltage of a whole branch.
+    local = max([gain, *(anomaly.log_ratio for anomaly in anomalies if anomaly.alone or anomaly.kind == "current")])
+    shifted = any(anomaly.log_ratio > 1.3 * local for anomaly in anomalies)
+    suspects = [] if shifted else scale_suspects(evidence, base, repair, max(gain, to_beat))
     suspects = [node for node in suspects if gain_of_rescaling(base, node) > (0.5 if anomalies else 0.9) * gain]
     rivals = [wrong_scale(scales, area, node, max(gain, to_beat)) for node in suspects]
     if branches:

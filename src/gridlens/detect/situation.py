@@ -102,7 +102,9 @@ class Scales:
         after = self._log_likelihood(correction.made_in(self.situation), buses, known)
         return self._per_sample * (after - self._before[areas])
 
-    def _log_likelihood(self, situation: Situation, buses: Sequence[int], known: dict[tuple[bytes, ...], float]) -> float:
+    def _log_likelihood(
+        self, situation: Situation, buses: Sequence[int], known: dict[tuple[bytes, ...], float]
+    ) -> float:
         """`known` are those of areas by their wiring, under the readings as they are."""
         total = 0.0
         for area in situation.areas(buses):
@@ -116,9 +118,9 @@ class Scales:
         return total
 
 
-def favoured(log_ratio: float, share: float = 0.03) -> float:
+def favoured(log_ratio: float) -> float:
     """For an error that has few ways to happen, such as a switch's, where a line's has many and is free to fit more."""
-    return (1 + share) * log_ratio + 6.0
+    return 1.002 * log_ratio + min(0.03 * log_ratio, 20.0) + 6.0
 
 
 def likeliest(rivals: Sequence[tuple[Correction, float]], to_beat: float) -> Correction | None:
