@@ -2,8 +2,8 @@
 
 python benchmarks/check_speed.py [FOLDER ...]
 
-A folder holds grid.json and meters.parquet; without one, grids are generated. Times are CPU seconds, the best of
-several runs. Exits with 1 if `check` is not three times as fast as pandapower, or takes over 1 GB.
+A folder holds grid.json and meters.parquet; without one, grids are generated. Times are wall-clock, the best of
+several runs. Exits with 1 if `check` is not 15 times as fast as pandapower, or takes over 1 GB.
 """
 
 import json
@@ -14,16 +14,16 @@ import tempfile
 import time
 from pathlib import Path
 
-LEAST_RATIO, MOST_MB = 3, 1024
-GENERATED = [(40, 1), (110, 0), (110, 2), (330, 0), (330, 1), (330, 3)]
+LEAST_RATIO, MOST_MB = 15, 1024
+GENERATED = [(40, 1), (110, 0), (110, 2), (200, 1), (330, 0), (330, 1), (330, 3)]
 
 
 def best_seconds(work, runs):
     seconds = []
     for _ in range(runs):
-        start = time.process_time()
+        start = time.perf_counter()
         work()
-        seconds.append(time.process_time() - start)
+        seconds.append(time.perf_counter() - start)
     return min(seconds)
 
 
@@ -34,7 +34,7 @@ def time_check(folder):
     return {"check_s": seconds, "peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024}
 
 
-def time_peer(folder):
+def time_peers(folder):
     """pandapower at its fastest: numba, recycled matrices, and no results but the voltages."""
     import pandapower as pp
     import pandas as pd
@@ -52,7 +52,23 @@ def time_peer(folder):
             net.load["p_mw"], net.load["q_mvar"] = p, q
             pp.runpp(net, recycle={"bus_pq": True, "trafo": False, "gen": False})
 
-    return {"buses": len(net.bus), "pandapower_s": best_seconds(flows, 1)}
+    return {"buses": len(net.bus), "pandapower_s": best_seconds(flows, 1), "batch_s": time_batch(folder)}
+
+
+def time_batch(folder):
+    """power-grid-model's batch for the same steps, which `check` has to run once itself."""
+    import numpy as np
+
+    from gridlens.detect.signals import signals_of
+    from gridlens.grid.powerflow import power_flow
+    from gridlens.grid.topology import find_areas
+    from gridlens.io.inputs import read_inputs
+
+    grid_file, readings = read_inputs(folder / "grid.json", folder / "meters.parquet")
+    powers = [(area, signals_of(grid_file.grid, area, readings).kva[0]) for area in find_areas(grid_file.grid)]
+    return best_seconds(
+        lambda: [power_flow(area, kva.real, kva.imag, np.ones(kva.shape[1]), tolerance_pu=1e-5) for area, kva in powers], 3
+    )
 
 
 def main(folders):
@@ -63,15 +79,15 @@ def main(folders):
             gridlens.simulate_grid(Path(scratch, f"{errors}-errors-{buses}"), buses=buses, reroutes=errors, seed=buses)
             for buses, errors in GENERATED
         ]
-        print(f"{'case':>14} {'buses':>6} {'check s':>8} {'pandapower s':>13} {'ratio':>6} {'peak MB':>8}")
+        print(f"{'case':>14} {'buses':>6} {'check s':>8} {'pandapower s':>13} {'ratio':>6} {'batch s':>8} {'peak MB':>8}")
         met = True
         for folder in folders:
             # In a process of its own, so that the peak memory is that of `check`.
             child = subprocess.run([sys.executable, __file__, "--check", folder], capture_output=True, check=True)
-            row = json.loads(child.stdout) | time_peer(folder)
+            row = json.loads(child.stdout) | time_peers(folder)
             ratio = row["pandapower_s"] / row["check_s"]
             met &= ratio >= LEAST_RATIO and row["peak_mb"] <= MOST_MB
-            times = f"{row['check_s']:8.3f} {row['pandapower_s']:13.2f} {ratio:6.1f}"
+            times = f"{row['check_s']:8.3f} {row['pandapower_s']:13.2f} {ratio:6.1f} {row['batch_s']:8.3f}"
             print(f"{folder.name:>14} {row['buses']:6} {times} {row['peak_mb']:8.0f}", flush=True)
     return met
 
