@@ -61,6 +61,8 @@ def search(evidence: Evidence, prior: Prior, proposals: list[Repair]) -> Outcome
         hypothesis, residuals = hypothesis.verified(residuals)
         before = hypothesis
         hypothesis, suspicions = _revised(hypothesis, prior)
+        if (fewer := _pruned(hypothesis, suspicions, prior)) is not hypothesis:
+            hypothesis, suspicions = _revised(fewer, prior)
         remaining = scan(hypothesis, nearest=NEAREST)
         hypothesis = _grown(hypothesis, (remaining,), prior, [], until)
         same_count = len(before.repairs) == len(remaining.base.repairs) == len(hypothesis.repairs)
@@ -96,6 +98,25 @@ def _revised(hypothesis: Hypothesis, prior: Prior) -> tuple[Hypothesis, dict[Rep
         else:
             suspicions[suspicion.repairs[0]] = suspicion
     return hypothesis, suspicions
+
+
+def _pruned(hypothesis: Hypothesis, suspicions: dict[Repair, Suspicion], prior: Prior) -> Hypothesis:
+    """Repairs that only make up for each other cannot be undone one at a time. So undo the weakest ones together."""
+
+    def log_odds(candidate: Hypothesis) -> float:
+        return candidate.log_likelihood + float(prior(*candidate.columns).sum())
+
+    if len(hypothesis.repairs) < 3:
+        return hypothesis
+    weakest = sorted(hypothesis.repairs, key=lambda made: suspicions[made].log_ratio[0] if made in suspicions else 0)
+    candidates, waiting = [hypothesis], []
+    for repair in weakest[:-1]:
+        waiting.append(repair)
+        # One may have to go before another can, or a part of the area would be cut off.
+        while undone := next(((made, rest) for made in waiting if (rest := candidates[-1].minus(made))), None):
+            waiting.remove(undone[0])
+            candidates.append(undone[1])
+    return max(candidates, key=log_odds)
 
 
 def _weigh(
