@@ -18,6 +18,7 @@ from gridlens.grid.compiled import compiled
 from gridlens.grid.model import Floats, Ints
 
 _DISTRUST = 1.5
+_USUAL_STEPS, _USUAL_NOISE_VOLT = 672, 0.23
 
 
 class Detour(NamedTuple):
@@ -121,14 +122,21 @@ class Moments:
 
 
 def moments_of(area: Area, residuals: Residuals) -> Moments:
-    signals = residuals.signals
-    bands = (band for phase in residuals.phases for band in bands_of(phase, signals.unmetered, area))
+    bands = (band for phase in residuals.phases for band in bands_of(phase, residuals.signals.unmetered, area))
     count = max(sum(phase.clean.count for phase in residuals.phases), 1)
     floor = count * (NOISE_FLOOR_PU * area.rated_volt) ** 2
-    trust = 1 / (1 + _DISTRUST * len(signals.unmetered) / max(signals.has_customer.sum(), 1))
+    trust = _trust(residuals)
     return Moments(
         tuple(_summed(band, area) for band in bands), Detour.of(0, np.zeros(len(area.up))), count, floor, trust
     )
+
+
+def _trust(residuals: Residuals) -> float:
+    """What unmetered customers have in common with the others does not average out, as the meters' noise does."""
+    signals, noise_volt = residuals.signals, max([1e-9, *(phase.clean.noise_volt for phase in residuals.phases)])
+    share = len(signals.unmetered) / max(signals.has_customer.sum(), 1)
+    sharpness = max(1, signals.steps / _USUAL_STEPS) * np.clip(_USUAL_NOISE_VOLT / noise_volt, 1, 4)
+    return float(1 / (1 + _DISTRUST * share * sharpness))
 
 
 def _summed(band: Band, area: Area) -> BandMoments:

@@ -17,6 +17,7 @@ _WORTH_KEEPING = -0.3
 _WORTH_TRYING = -2.5
 _WORTH_SOLVING_AGAIN = 8.0
 _BENDS_TRACES = 200.0
+_NEXT_TO_LINES = 1
 _MOST_ROUNDS = 8
 _MOST_REPAIRS = 8
 _NODES_PER_REPAIR = 25
@@ -63,6 +64,11 @@ def search(evidence: Evidence, prior: Prior, proposals: list[Repair]) -> Outcome
         hypothesis, suspicions = _revised(hypothesis, prior)
         if (fewer := _pruned(hypothesis, suspicions, prior)) is not hypothesis:
             hypothesis, suspicions = _revised(fewer, prior)
+        if unhelped := _unhelped(hypothesis, suspicions):
+            without = _revised(unhelped, prior)
+            hypothesis, suspicions = max(
+                (hypothesis, suspicions), without, key=lambda state: _log_odds(state[0], prior)
+            )
         remaining = scan(hypothesis, nearest=NEAREST)
         hypothesis = _grown(hypothesis, (remaining,), prior, [], until)
         same_count = len(before.repairs) == len(remaining.base.repairs) == len(hypothesis.repairs)
@@ -102,21 +108,36 @@ def _revised(hypothesis: Hypothesis, prior: Prior) -> tuple[Hypothesis, dict[Rep
 
 def _pruned(hypothesis: Hypothesis, suspicions: dict[Repair, Suspicion], prior: Prior) -> Hypothesis:
     """Repairs that only make up for each other cannot be undone one at a time. So undo the weakest ones together."""
-
-    def log_odds(candidate: Hypothesis) -> float:
-        return candidate.log_likelihood + float(prior(*candidate.columns).sum())
-
     if len(hypothesis.repairs) < 3:
         return hypothesis
-    weakest = sorted(hypothesis.repairs, key=lambda made: suspicions[made].log_ratio[0] if made in suspicions else 0)
     candidates, waiting = [hypothesis], []
-    for repair in weakest[:-1]:
+    for repair in _weakest_first(hypothesis, suspicions)[:-1]:
         waiting.append(repair)
         # One may have to go before another can, or a part of the area would be cut off.
         while undone := next(((made, rest) for made in waiting if (rest := candidates[-1].minus(made))), None):
             waiting.remove(undone[0])
             candidates.append(undone[1])
-    return max(candidates, key=log_odds)
+    return max(candidates, key=lambda candidate: _log_odds(candidate, prior))
+
+
+def _unhelped(hypothesis: Hypothesis, suspicions: dict[Repair, Suspicion]) -> Hypothesis | None:
+    """The hypothesis without a repair that may only correct the aim of a clearer one, whose target it lies next to."""
+    area, repairs = hypothesis.area, _weakest_first(hypothesis, suspicions)
+    for rank, (branch, target) in enumerate(repairs):
+        aims = [clearer.target for clearer in repairs[rank + 1 :] if clearer.target != IN_PLACE]
+        ends = [hypothesis.model.up[branch], area.down[branch], area.up[branch]]
+        apart = (area.below[:, aims, None] ^ area.below[:, None, ends]).sum(axis=0)
+        if (apart <= _NEXT_TO_LINES).any():
+            return hypothesis.minus(Repair(branch, target))
+    return None
+
+
+def _weakest_first(hypothesis: Hypothesis, suspicions: dict[Repair, Suspicion]) -> list[Repair]:
+    return sorted(hypothesis.repairs, key=lambda made: suspicions[made].log_ratio[0] if made in suspicions else 0)
+
+
+def _log_odds(hypothesis: Hypothesis, prior: Prior) -> float:
+    return hypothesis.log_likelihood + (float(prior(*hypothesis.columns).sum()) if hypothesis.repairs else 0.0)
 
 
 def _weigh(
