@@ -8,8 +8,8 @@ import numpy as np
 from gridlens.detect.evidence import Evidence
 from gridlens.detect.findings import Alternative, Finding, deviations, finding_id, listing
 from gridlens.detect.hypothesis import Repair
-from gridlens.detect.search import Suspicion
 from gridlens.detect.sizes import IN_PLACE
+from gridlens.detect.weighing import Suspicion
 from gridlens.grid.area import Area
 from gridlens.grid.edits import LineEdit, Reconnect, ScaleResistance
 from gridlens.grid.model import Floats, Grid

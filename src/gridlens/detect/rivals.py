@@ -13,10 +13,10 @@ from gridlens.detect.line_findings import edit_of
 from gridlens.detect.meter_faults import gain_of_rescaling, meter_fault, scale_suspects, wrong_scale
 from gridlens.detect.residuals import Residuals
 from gridlens.detect.rings import ring_rivals
-from gridlens.detect.search import Suspicion
 from gridlens.detect.situation import Correction, Scales, Situation, favoured, likeliest
 from gridlens.detect.sizes import IN_PLACE
 from gridlens.detect.switching import swap_log_ratio, swaps_across, swaps_near
+from gridlens.detect.weighing import Suspicion
 from gridlens.grid.area import Area
 
 _LEAST_LOG_RATIO = 15.0

@@ -17,6 +17,7 @@ _BLOCK_STEPS = 2048
 _LEAST_METERS = 3
 _LEAST_READINGS = 8
 _POWER_ERROR = 0.01
+_SPLIT_DOUBT = 1.0
 _ASSUMED_TAN_PHI = 0.15
 # An unknown load is not white noise: its errors stay alike for about this many readings, and count that much more.
 _COHERENT_STEPS = 24
@@ -104,6 +105,10 @@ def signals_of(grid: Grid, area: Area, readings: Readings, instants: Ints | None
     metered_kva, metered_doubt = _filled_power(rows(readings.p_kw, with_p), rows(readings.q_kvar, with_p))
     phases = 1 if balanced else 3
     kva, doubt = np.zeros((phases, area.size, len(instants)), complex), np.zeros((phases, area.size, 2))
+    if not balanced and len(instants):
+        # Of a three-phase total it is not known how it divides among the phases.
+        total = metered_kva[whole_rows := phase[with_p] == ALL_PHASES]
+        metered_doubt[whole_rows] += _SPLIT_DOUBT * np.column_stack([(total.real**2).mean(1), (total.imag**2).mean(1)])
     for on in np.unique(phase[with_p]).tolist():
         these, where = np.flatnonzero(phase[with_p] == on), slice(None) if on == ALL_PHASES else slice(on, on + 1)
         share = 1 / phases if on == ALL_PHASES else 1.0

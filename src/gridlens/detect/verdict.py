@@ -13,9 +13,10 @@ from gridlens.detect.findings import LISTED, Finding
 from gridlens.detect.line_findings import line_finding, without_rejected
 from gridlens.detect.model import Model
 from gridlens.detect.opinion import Opinion, ask_network
-from gridlens.detect.search import Outcome, Suspicion, search
+from gridlens.detect.search import Outcome, search
 from gridlens.detect.sizes import IN_PLACE
 from gridlens.detect.visibility import visibility
+from gridlens.detect.weighing import Suspicion
 from gridlens.grid.model import Floats, Grid
 
 Method = Literal["both", "physics", "network"]

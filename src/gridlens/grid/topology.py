@@ -30,7 +30,11 @@ def find_areas(grid: Grid, around: Sequence[int] | None = None) -> list[Area]:
     for label in dict.fromkeys(part[feed_bus].tolist()):
         if around is not None and label not in part[list(around)]:
             continue
-        fed, members, inside = part[feed_bus] == label, np.flatnonzero(part == label), rows[part[lines.from_bus[rows]] == label]
+        fed, members, inside = (
+            part[feed_bus] == label,
+            np.flatnonzero(part == label),
+            rows[part[lines.from_bus[rows]] == label],
+        )
         # Sorting by name makes the numbering, and so every tie-break, independent of the order of the user's rows.
         members, inside = members[np.argsort(buses.name[members])], inside[np.argsort(lines.name[inside])]
         areas.append(_area(grid, fused, members, inside, feed_bus[fed], feeds[:, fed], open_nf))

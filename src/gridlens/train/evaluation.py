@@ -13,8 +13,8 @@ from gridlens.detect.calibration import RepairCalibration
 from gridlens.detect.evidence import Evidence
 from gridlens.detect.findings import REPAIRED, Finding
 from gridlens.detect.model import Model
-from gridlens.detect.search import Suspicion
 from gridlens.detect.verdict import METHODS, judge
+from gridlens.detect.weighing import Suspicion
 from gridlens.grid.edits import LineEdit, Reconnect
 from gridlens.grid.model import Flags, Floats, Grid
 from gridlens.progress import Progress
