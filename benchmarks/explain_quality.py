@@ -1,6 +1,6 @@
 """The shipped network's explanations on generated grids that it was not trained on, with a week of ordinary meters.
 
-python benchmarks/explain_quality.py [--cases 120] [--slow-cases 25] [--out figures.json]
+python benchmarks/explain_quality.py [--model FILE] [--cases 120] [--slow-cases 25] [--out figures.json]
 
 Integrated gradients and GNNExplainer take only the first --slow-cases. Exits with 1 if a target is missed.
 """
@@ -52,8 +52,8 @@ def print_fidelity(title, methods):
         print(f"{method:32}", *(f"{figure:7.3f}" for figure in figures))
 
 
-def main(cases, slow_cases, out):
-    model, graphs, hits = load_model(), [], defaultdict(list)
+def main(model, cases, slow_cases, out):
+    model, graphs, hits = load_model(model), [], defaultdict(list)
     for index in range(cases):
         case, evidence = draw_case(stream(0, "test", "evidence", index), week_scenario)
         labels = {"y": bus_labels(evidence.area, case.errors), "y_weight": evidence.area.bus >= 0}
@@ -81,6 +81,7 @@ def main(cases, slow_cases, out):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model")
     parser.add_argument("--cases", type=int, default=120)
     parser.add_argument("--slow-cases", type=int, default=25)
     parser.add_argument("--out", type=Path)
