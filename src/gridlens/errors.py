@@ -1,5 +1,6 @@
 """What gridlens raises. Problems with the user's input are data, each with its place and its remedy."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from importlib import import_module
 from types import ModuleType
@@ -47,6 +48,13 @@ def check_ranges(**options: tuple[float, float, float]) -> None:
     ]
     if problems:
         raise InputError(*problems)
+
+
+def check_choice(option: str, value: object, choices: Collection[str]) -> None:
+    """Raise an `InputError` unless `value` is one of the `choices`."""
+    if value not in choices:
+        remedy = f"Choose from {', '.join(choices)}"
+        raise InputError(Problem(f"{option} {value!r}", f"there is no such {option}", remedy))
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

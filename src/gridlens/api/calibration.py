@@ -15,7 +15,7 @@ from gridlens.detect.model import Model, load_model
 from gridlens.detect.rescaling import METHODS, Method, Rescaling, finding_logits
 from gridlens.errors import InputError, Problem, check_ranges
 from gridlens.io.grids import read_grid
-from gridlens.io.output import PathArg, to_json, write_files
+from gridlens.io.output import PathArg, paths_among, to_json, write_files
 from gridlens.io.table import TableSource
 from gridlens.io.verdicts import read_verdicts
 from gridlens.progress import Progress, silent
@@ -44,8 +44,7 @@ class CalibrationResult(Displayed):
     def save(self, folder: PathArg) -> Path:
         """Write model.safetensors, calibration.json and report.html, all or none."""
         files = {"calibration.json": to_json(self.to_dict()), "report.html": self._page()}
-        paths = [Path(source) for source in self._inputs if isinstance(source, str | os.PathLike)]
-        inputs = [path / "model.safetensors" if path.is_dir() else path for path in paths]
+        inputs = [path / "model.safetensors" if path.is_dir() else path for path in paths_among(*self._inputs)]
         return write_files(folder, {"model.safetensors": self.model.to_bytes()} | files, inputs=inputs)
 
     def _page(self) -> str:

@@ -1,8 +1,6 @@
 """The main job: find and repair the errors in a grid model."""
 
 from collections.abc import Mapping
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
@@ -12,10 +10,10 @@ from gridlens.api.crew_sheet import CrewSheet
 from gridlens.detect.model import Model, load_model
 from gridlens.detect.survey import survey
 from gridlens.detect.verdict import METHODS, Method
-from gridlens.errors import InputError, Problem
+from gridlens.errors import check_choice
 from gridlens.io.folder import tables_in
 from gridlens.io.inputs import read_inputs
-from gridlens.io.output import PathArg
+from gridlens.io.output import PathArg, paths_among
 from gridlens.io.table import TableSource
 from gridlens.progress import Progress, silent
 
@@ -42,16 +40,13 @@ def check(
     findings.csv files that crews have filled in: what they rejected is not raised again. The other options say how to
     read the files; see docs/formats.md. Raises `InputError` where the input cannot be used.
     """
-    if method not in METHODS:
-        raise InputError(Problem(f"method {method!r}", "there is no such method", f"Choose from {', '.join(METHODS)}"))
+    check_choice("method", method, METHODS)
     sheet = CrewSheet.read(verdicts if isinstance(verdicts, list | tuple) else [verdicts])
     grid_file, readings = read_inputs(grid, meters, timezone=timezone, columns=columns, meter_map=meter_map, crs=crs)
     loaded = load_model(model)
     # The matrices are small: threads that wait for each other cost more than they give.
     with _THREADS.limit(limits=1):
         found = survey(grid_file.grid, readings, loaded, method, progress, sheet.confirmed)
-    paths = [
-        Path(source) for source in (*tables_in(meters), model, columns, meter_map) if isinstance(source, str | PathLike)
-    ]
+    paths = paths_among(*tables_in(meters), model, columns, meter_map)
     network = None if method == "physics" else loaded
     return CheckResult(grid_file, readings, found, (*grid_file.inputs, *paths), sheet, network)

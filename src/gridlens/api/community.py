@@ -4,7 +4,6 @@ import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from os import PathLike
 from pathlib import Path
 from typing import Any, get_args
 
@@ -21,7 +20,7 @@ from gridlens.community.config import CommunityConfig, ConfigArg, System, read_c
 from gridlens.community.structure import Structure, fit_structure
 from gridlens.community.telemetry import Stepper, Telemetry, duration, read_telemetry, step_for
 from gridlens.errors import InputError, Problem
-from gridlens.io.output import PathArg, write_files
+from gridlens.io.output import PathArg, paths_among, write_file
 from gridlens.io.table import TableSource
 from gridlens.io.wording import listing, quoted
 from gridlens.progress import Progress, silent
@@ -64,7 +63,7 @@ class CommunityModel:
             self._live_interval(telemetry) if interval is None else duration("interval", interval, shortest, guard.step)
         )
         watch = Watch(guard.checks, guard.config, guard.step, pd.Timedelta(days=keep_days))
-        monitor = Monitor(guard, self.structure, Stepper(guard.step, apart), watch, self.inputs + _paths(live))
+        monitor = Monitor(guard, self.structure, Stepper(guard.step, apart), watch, self.inputs + paths_among(live))
         if telemetry:
             monitor.update(telemetry)
         return monitor
@@ -83,7 +82,7 @@ class CommunityModel:
         steps = _steps(telemetry, self.guard.step)
         guard = self.guard.accepted(steps, system, component, telemetry.source)
         structure = self.structure.accept(guard.corrected(steps), list(columns))
-        return CommunityModel(guard, structure, self.interval, self.inputs + _paths(rows))
+        return CommunityModel(guard, structure, self.interval, self.inputs + paths_among(rows))
 
     def join(self, system: str, columns: System | ConfigArg, history: TableSource) -> "CommunityModel":
         """Add a home, or learn one afresh, from a `history` that has all homes' columns.
@@ -105,7 +104,7 @@ class CommunityModel:
         if system in self.config.systems:
             structure = structure.reconfigured(self.guard.left_by(system).config)
         structure = structure.reconfigured(config, guard.corrected(steps))
-        return CommunityModel(guard, structure, self.interval, self.inputs + _paths(history))
+        return CommunityModel(guard, structure, self.interval, self.inputs + paths_among(history))
 
     def leave(self, system: str) -> "CommunityModel":
         """Stop watching a home, whose columns need no longer be there."""
@@ -120,8 +119,7 @@ class CommunityModel:
         network, arrays = self.structure.to_state()
         document = {"alarms": self.guard.model_dump(), "network": network, "interval_s": self.interval.total_seconds()}
         document["sha256"] = _digest(document, arrays)
-        path = Path(path)
-        return write_files(path.parent, {path.name: model_file.pack(document, arrays)}, inputs=self.inputs) / path.name
+        return write_file(path, model_file.pack(document, arrays), inputs=self.inputs)
 
     def _live_interval(self, live: Telemetry | None) -> pd.Timedelta:
         if live is None or live.interval is None:
@@ -159,7 +157,7 @@ def fit_community(
     if settings.systems:
         guard = guard.learned(steps, settings.systems, source, progress)
     structure = fit_structure(steps, settings, seed=seed, progress=progress)
-    return CommunityModel(guard, structure, interval, _paths(history, config))
+    return CommunityModel(guard, structure, interval, paths_among(history, config))
 
 
 def load_community(path: PathArg) -> CommunityModel:
@@ -175,25 +173,6 @@ def load_community(path: PathArg) -> CommunityModel:
     return CommunityModel(guard, Structure.from_state(network, arrays, guard.config, source=str(path)), interval)
 
 
-def demo(out: PathArg, *, progress: Progress = silent) -> Monitor:
-    """Three generated homes, in which a battery slows down, a roof loses a string and a household uses more.
-
-    Writes alarms.json and report.html into `out`.
-    """
-    from gridlens.simulate.community import Fault, random_community
-
-    community = random_community(homes=3, seed=4)
-    faults = [
-        Fault("B", "rate", 0.7, "2025-05-22"),
-        Fault("C", "pv", 0.25, "2025-06-10", ramp_h=1, end="2025-06-28"),
-        Fault("A", "habit", 0.4, "2025-06-15"),
-    ]
-    model = fit_community(community.telemetry("2024-04-01", 150), community.config(), progress=progress)
-    monitor = model.monitor(community.telemetry("2025-05-01", 90, faults=faults))
-    monitor.save(out)
-    return monitor
-
-
 def _digest(document: dict[str, Any], arrays: dict[str, np.ndarray]) -> str:
     """A damaged digit or tree would still load, and give wrong alarms."""
     digest = hashlib.sha256(json.dumps([document[key] for key in ("alarms", "network", "interval_s")]).encode())
@@ -204,7 +183,3 @@ def _digest(document: dict[str, Any], arrays: dict[str, np.ndarray]) -> str:
 
 def _steps(telemetry: Telemetry, step: pd.Timedelta) -> pd.DataFrame:
     return Stepper(step, min(telemetry.interval or step, step)).push(telemetry.table)[0]
-
-
-def _paths(*sources: object) -> tuple[PathArg, ...]:
-    return tuple(source for source in sources if isinstance(source, str | PathLike))

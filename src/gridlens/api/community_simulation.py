@@ -1,13 +1,12 @@
 """Writing a generated community, with its known answer, as files."""
 
-import json
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from gridlens.errors import InputError, Problem
-from gridlens.io.output import PathArg, to_json, write_files
+from gridlens.io.output import PathArg, to_json, to_toml, write_files
 from gridlens.simulate.community import Fault, random_community
 
 _LIVE_START = pd.Timestamp("2025-04-01", tz="UTC")
@@ -49,16 +48,12 @@ def simulate_community(
         "community.toml": _toml(community.config()),
         "history.parquet": history.to_parquet(index=False),
         "live.parquet": live.to_parquet(index=False),
-        "truth.json": to_json(truth),
+        "truth.json": to_json({"format": 1} | truth),
     }
     return write_files(out, files)
 
 
 def _toml(config: dict[str, Any]) -> str:
-    """Strings, lists of them and booleans are spelled in TOML as they are in JSON."""
-
-    def entries(section: dict[str, Any]) -> str:
-        return "".join(f"{key} = {json.dumps(value)}\n" for key, value in section.items() if key != "systems")
-
-    homes = (f"[systems.{name}]\n{entries(home)}" for name, home in config["systems"].items())
-    return "\n".join(filter(None, [entries(config), *homes]))
+    shared = to_toml({key: value for key, value in config.items() if key != "systems"})
+    homes = (f"[systems.{name}]\n{to_toml(home)}" for name, home in config["systems"].items())
+    return "\n\n".join(filter(None, [shared, *homes])) + "\n"

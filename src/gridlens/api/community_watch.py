@@ -24,7 +24,7 @@ from gridlens.io.live.held import Sampler
 from gridlens.io.live.mqtt import Broker, is_url
 from gridlens.io.live.spelling import Shown, Speller
 from gridlens.io.live.topics import BrokerFeed, BrokerState, Decoder, TopicsArg, read_topics
-from gridlens.io.output import PathArg
+from gridlens.io.output import PathArg, paths_among
 
 Destination = PathArg | Callable[[dict[str, Any]], object] | None
 
@@ -52,7 +52,7 @@ def watch_community(
     `wait` late, and their `interval` is learned from the first hours. `clock_ns` is the wall clock, for replays.
     What is set aside is logged to "gridlens.watch". Returns the monitor over the last `keep_days`.
     """
-    inputs = tuple(path for path in (model, source, topics, ca_file) if isinstance(path, str | PathLike))
+    inputs = paths_among(model, source, topics, ca_file)
     _refuse_overlap(inputs, state, to)
     model = model if isinstance(model, CommunityModel) else load_community(model)
     guard, config = model.guard, model.config

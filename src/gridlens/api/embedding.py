@@ -4,7 +4,6 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,7 @@ from gridlens.detect.evidence import MOST_NODES
 from gridlens.detect.findings import REPAIRED
 from gridlens.detect.model import Model, load_model
 from gridlens.detect.network import Network, Preset
-from gridlens.errors import InputError, Problem, check_ranges
+from gridlens.errors import InputError, Problem, check_choice, check_ranges
 from gridlens.explain.cloud import Cloud, cloud_of
 from gridlens.explain.embeddings import METHODS, PERPLEXITY, Method, installed_methods, view
 from gridlens.grid.area import Area
@@ -26,7 +25,7 @@ from gridlens.grid.readings import Readings
 from gridlens.grid.topology import find_areas
 from gridlens.io.files import read_text
 from gridlens.io.inputs import read_inputs
-from gridlens.io.output import PathArg, to_json, write_files
+from gridlens.io.output import PathArg, paths_among, to_json, write_files
 from gridlens.io.table import TableSource
 from gridlens.io.wording import quoted
 from gridlens.progress import Progress, silent
@@ -102,8 +101,8 @@ def embed(
     loaded = load_model(model)
     architecture = loaded.network.architecture
     layer = architecture.layers if layer is None else layer
-    for method in set(methods) - set(METHODS):
-        raise InputError(Problem(f"method {method!r}", "there is no such method", f"Choose from {', '.join(METHODS)}"))
+    for method in methods:
+        check_choice("method", method, METHODS)
     if not 0 <= layer <= architecture.layers:
         raise InputError(Problem(f"layer {layer}", "there is no such layer", f"Choose 0 to {architecture.layers}"))
     check_ranges(perplexity=(min(perplexities, default=0), 2, _MOST_POINTS), seed=(seed, 0, 2**32 - 1))
@@ -129,7 +128,7 @@ def embed(
         progress("Projecting", done, len(wanted))
     document: dict[str, Any] = {"preset": architecture.preset, "layer": layer, "samples": len(cloud.graphs)}
     document |= {"labels": "network" if truth is None else "truth", **cloud.describe(labels), "views": views}
-    paths = [Path(source) for source in (meters, model, truth, *reading.values()) if isinstance(source, str | PathLike)]
+    paths = paths_among(meters, model, truth, *reading.values())
     return EmbeddingResult(grid_file.grid, document, (*grid_file.inputs, *paths))
 
 

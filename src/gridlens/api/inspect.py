@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +11,16 @@ import pandas as pd
 from gridlens.api.display import Displayed
 from gridlens.errors import InputError, Problem
 from gridlens.grid.topology import find_areas
-from gridlens.io.files import read_toml
+from gridlens.io.files import read_settings
 from gridlens.io.folder import tables_in
 from gridlens.io.grids import is_grid, read_grid
 from gridlens.io.meters.blocks import Finder
 from gridlens.io.meters.energy import interval_hours
-from gridlens.io.meters.guess import UNKNOWN_UNIT, draft_columns, to_toml
+from gridlens.io.meters.guess import UNKNOWN_UNIT, draft_columns
 from gridlens.io.meters.layout import ColumnsArg, Layout, read_layout
 from gridlens.io.meters.measure import measure
 from gridlens.io.meters.measured import Measured
-from gridlens.io.output import PathArg, write_files
+from gridlens.io.output import PathArg, to_toml, write_file
 from gridlens.io.table import TableSource, read_table
 from gridlens.io.times import parse_zone
 from gridlens.io.wording import counted, listing
@@ -51,7 +50,7 @@ class Inspection(Displayed):
         """Write the mapping as a columns file. One that exists may hold the user's own work, and is left alone."""
         if Path(path).exists():
             raise InputError(Problem(str(path), "this file exists already", "Remove it, or choose another name"))
-        write_files(Path(path).parent, {Path(path).name: self.columns_toml})
+        write_file(path, self.columns_toml)
 
     def _page(self) -> str:
         unread = self.problems or self.open_units
@@ -80,11 +79,7 @@ def inspect(
         return _of_grid(source, crs)
     layout, tables = read_layout(columns), tables_in(source)
     table = read_table(tables[0], expect=layout.headers(), decimal=layout.decimal)
-    entries = (
-        draft_columns(table, layout)
-        if columns is None
-        else dict(read_toml(Path(columns)) if isinstance(columns, str | PathLike) else columns)
-    )
+    entries = draft_columns(table, layout) if columns is None else read_settings(columns, "columns")[1]
     entries |= {"timezone": timezone} if timezone else {}
     facts = {"Headers": listing(filter(None, table.headers), 40)}
     facts |= {"Files": f"{len(tables):,}"} if len(tables) > 1 else {"Rows": f"{len(table):,}"}

@@ -13,7 +13,7 @@ from gridlens.api.devices import device_named
 from gridlens.api.study_results import Evaluation
 from gridlens.detect.model import Model, load_model
 from gridlens.detect.network import Architecture, Preset
-from gridlens.errors import InputError, Problem, check_ranges
+from gridlens.errors import InputError, Problem, check_choice, check_ranges
 from gridlens.grid.model import Grid
 from gridlens.io.grids import read_grid
 from gridlens.io.output import PathArg, to_json, write_files
@@ -87,8 +87,8 @@ def evaluate_network(
     They are written to `out`/evaluation.json if `out` is given.
     """
     settings, known = settings or ("snapshot", "week", "faint"), [*LINE_SETTINGS, *SURVEY_SETTINGS]
-    for setting in set(settings) - set(known):
-        raise InputError(Problem(f"setting {setting!r}", "there is no such setting", f"Choose from {', '.join(known)}"))
+    for setting in settings:
+        check_choice("setting", setting, known)
     check_ranges(cases=(cases, 1, 100_000), seed=(seed, 0, 2**32 - 1))
     loaded, own_grids = load_model(model), _grids(grids)
     result = Evaluation(format=1, cases=cases, seed=seed, settings={}, mistakes={})
@@ -115,10 +115,7 @@ def _architecture(start: Model | None, **options: Any) -> Architecture:
         raise InputError(Problem(", ".join(given), "the model to start from has another shape", "Leave this out"))
     check_ranges(layers=(architecture.layers, 1, 8))
     for name in ("preset", "activation"):
-        if (value := getattr(architecture, name)) not in (known := get_args(get_type_hints(Architecture)[name])):
-            raise InputError(
-                Problem(f"{name} {value!r}", f"there is no such {name}", f"Choose from {', '.join(known)}")
-            )
+        check_choice(name, getattr(architecture, name), get_args(get_type_hints(Architecture)[name]))
     return architecture
 
 

@@ -1,9 +1,8 @@
 """Writing the two-vessel benchmark, with its known answer, as files."""
 
-import json
 from pathlib import Path
 
-from gridlens.io.output import PathArg, to_json, write_files
+from gridlens.io.output import PathArg, to_json, to_toml, write_files
 from gridlens.simulate.vessels import LAYERS, two_vessels
 
 
@@ -19,9 +18,9 @@ def simulate_vessels(
     live = two_vessels(live_rows, clog=clog, clog_row=live_rows // 3, start=start, seed=seed + 1)
     fault = {"variable": "pipe_l_s", "level": clog, "start": live.index[live_rows // 3].isoformat()}
     files: dict[str, str | bytes] = {
-        "community.toml": f"layers = {json.dumps(LAYERS)}\n",
+        "community.toml": to_toml({"layers": LAYERS}) + "\n",
         "history.parquet": history.reset_index().to_parquet(),
         "live.parquet": live.reset_index().to_parquet(),
-        "truth.json": to_json({"fault": fault if clog else None}),
+        "truth.json": to_json({"format": 1, "fault": fault if clog else None}),
     }
     return write_files(out, files)

@@ -15,8 +15,8 @@ from gridlens.cli import (  # noqa: F401 (importing a module registers its comma
     fleet,
     inspect,
     reproduce,
+    simulate,
     training,
-    vessels,
     watch,
 )
 from gridlens.cli.app import app

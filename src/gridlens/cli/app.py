@@ -76,8 +76,6 @@ app = Commands(
     context_settings={"help_option_names": ["--help", "-h"]},
     pretty_exceptions_enable=False,
 )
-simulate = Commands("Generate data with known answers.", epilog=examples("simulate grid --out area"))
-app.add_typer(simulate, name="simulate")
 
 
 @app.callback()

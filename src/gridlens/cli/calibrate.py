@@ -6,9 +6,8 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from gridlens.cli.app import NETWORK_PANEL, app, examples
-from gridlens.cli.options import ModelOption
+from gridlens.cli.options import ModelOption, OwnGrids, Seed
 from gridlens.cli.terminal import progress_on_stderr, publish, say, say_table
-from gridlens.cli.training import OwnGrids, Seed
 from gridlens.errors import InputError, Problem
 
 _METHODS = "temperature, platt, histogram, scaling-binning, class-wise or ratio-binned."

@@ -58,7 +58,7 @@ def check(
 
 
 def print_findings(document: dict[str, Any]) -> None:
-    from gridlens.report.page import percent
+    from gridlens.report.text import percent
 
     if findings := document["findings"]:
         rows = (
@@ -75,7 +75,11 @@ def print_findings(document: dict[str, Any]) -> None:
     say(f"These readings would show {reroutes} of short reroutes and {resistances} of tripled resistances.")
     if places := document["next_meters"]:
         say(f"One more voltage meter would reveal most at {places[0]['bus']}.")
-    for area in document["areas"]:
+    print_unchecked(document["areas"])
+    say(*(f"Note: {note}" for note in document["notes"]))
+
+
+def print_unchecked(areas: list[dict[str, Any]]) -> None:
+    for area in areas:
         if not area["checked"]:
             say(f"Not checked: the area of {', '.join(area['busbars'])}. {area['reason']}")
-    say(*(f"Note: {note}" for note in document["notes"]))

@@ -1,13 +1,14 @@
-"""`gridlens community` and `gridlens simulate community`."""
+"""`gridlens community`."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from gridlens.cli.app import Commands, app, examples, simulate
+from gridlens.cli.app import Commands, app, examples
 from gridlens.cli.status import FailOnAlarms, exit_on
 from gridlens.cli.terminal import progress_on_stderr, publish, say, say_table
+from gridlens.community.urgency import needs_action
 
 _FIT = "community fit history.csv --config community.toml --out model"
 _MONITOR = "community monitor model live.csv --out results"
@@ -54,7 +55,7 @@ def monitor(
     say(f"Report: {out / 'report.html'}")
     if fail_on_alarms:
         exit_on(
-            found=any(alarm["kind"] != "change" and not alarm["cleared"] for alarm in document["alarms"]),
+            found=any(map(needs_action, document["alarms"])),
             unchecked=not any(check["state"] == "watching" for check in document["checks"]),
         )
 
@@ -97,37 +98,6 @@ def leave(model: Model, system: Home, out: ModelOut) -> None:
     from gridlens.api.community import load_community
 
     _save(load_community(model).leave(system), out)
-
-
-@simulate.command(
-    "community",
-    epilog=examples("simulate community --out homes", "simulate community --homes 5 --fault pv --system B --out homes"),
-)
-def simulate_community(
-    out: Annotated[Path, Option(help="The folder for community.toml, the two tables and truth.json.")],
-    homes: Annotated[int, Option(min=1)] = 3,
-    history_days: Annotated[int, Option(min=1)] = 365,
-    live_days: Annotated[int, Option(min=1)] = 90,
-    interval_min: Annotated[int, Option(min=1, help="Minutes between rows.")] = 60,
-    fault: Annotated[
-        Literal["rate", "flow", "capacity", "pv", "meter", "habit"] | None,
-        Option(help="Battery power limit, all battery flow, capacity or PV down; grid meter or consumption up."),
-    ] = None,
-    system: Annotated[str, Option(help="The home with the fault: A, B, C and so on.")] = "A",
-    level: Annotated[float, Option(help="The fault's relative size.")] = 0.3,
-    shares_surplus: Annotated[bool, Option(help="Batteries take the neighbours' surplus.")] = True,
-    weather: Annotated[bool, Option(help="Log irradiance and temperature.")] = True,
-    battery_power: Annotated[bool, Option(help="Log each battery's power.")] = False,
-    seed: Annotated[int, Option(min=0)] = 0,
-) -> None:
-    """Generate homes with PV and batteries: a healthy history, and live data with a known fault."""
-    options = dict(locals())
-    from gridlens.api.community_simulation import simulate_community
-
-    with progress_on_stderr():
-        simulate_community(**options)
-    publish({"folder": str(out)})
-    say(f"Wrote {out}")
 
 
 def print_alarms(document: dict[str, Any]) -> None:

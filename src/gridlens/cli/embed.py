@@ -6,9 +6,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from gridlens.cli.app import NETWORK_PANEL, app, examples
-from gridlens.cli.options import Columns, Crs, MeterMap, ModelOption, Timezone
+from gridlens.cli.options import Columns, Crs, MeterMap, ModelOption, Seed, Timezone
 from gridlens.cli.terminal import progress_on_stderr, publish, say
-from gridlens.cli.training import Seed
 
 
 @app.command(

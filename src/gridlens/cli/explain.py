@@ -6,9 +6,9 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from gridlens.cli.app import NETWORK_PANEL, app, examples
-from gridlens.cli.options import Columns, Crs, MeterMap, ModelOption, Timezone
+from gridlens.cli.check import print_unchecked
+from gridlens.cli.options import Columns, Crs, MeterMap, ModelOption, OwnGrids, Seed, Timezone
 from gridlens.cli.terminal import progress_on_stderr, publish, say, say_table
-from gridlens.cli.training import OwnGrids, Seed
 
 PlusWeight = Annotated[float, Option(min=0, max=1, help="The share of fidelity+ in the characterization.")]
 Device = Annotated[str, Option(help="Where the explainers run: cpu or cuda.")]
@@ -95,11 +95,10 @@ def evaluate_explainers(
 
 
 def _print_explanations(document: dict[str, Any], seconds: float) -> None:
-    from gridlens.report.page import percent
+    from gridlens.report.text import percent
 
     entries = document["explanations"]
-    for area in document["areas_not_checked"]:
-        say(f"Not checked: the area of {', '.join(area['busbars'])}. {area['reason']}")
+    print_unchecked(document["areas_not_checked"])
     if not entries:
         say("The network flags no bus. Name one with --bus to see why it passes.")
         return

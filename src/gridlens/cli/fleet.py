@@ -64,7 +64,7 @@ def fleet(
 
 
 def _print_fleet(document: dict[str, Any]) -> None:
-    from gridlens.report.page import percent
+    from gridlens.report.text import percent
 
     members, findings, alarms = (document[key] for key in ("members", "findings", "alarms"))
     if findings:

@@ -10,7 +10,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, PositiveFloat, ValidationError, model_validator
 
 from gridlens.errors import InputError, Problem
-from gridlens.io.files import read_toml
+from gridlens.io.files import read_settings
 from gridlens.io.wording import listing, quoted
 
 CHANNELS = ("pv", "load", "battery", "soc", "grid")
@@ -126,11 +126,8 @@ def read_config(source: ConfigArg) -> CommunityConfig:
     """Read a TOML file, or a mapping of the same shape. None or an empty file is the empty configuration."""
     if isinstance(source, CommunityConfig):
         return source
-    if source is None or isinstance(source, Mapping):
-        name, document = "the configuration", dict(source or {})
-    else:
-        path = Path(source)
-        name, document = str(source), {} if path.is_file() and not path.stat().st_size else read_toml(path)
+    is_empty = isinstance(source, str | PathLike) and Path(source).is_file() and not Path(source).stat().st_size
+    name, document = read_settings(None if is_empty else source, "the configuration")
     try:
         return CommunityConfig.model_validate(document)
     except ValidationError as error:

@@ -20,7 +20,6 @@ from gridlens.fleets.summary import of_area, of_community
 _ONE_AT_A_TIME = Lock()
 
 _LAYOUT = "Give an area grid.* and meters.*, and a community live.* with a model, or with history.* and community.toml"
-_GRID_SUFFIXES = (".json", ".geojson", ".dss", ".xml", ".zip")
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,13 +112,14 @@ def _run(folder: Path, stage: Path, given: dict[Path, Given], options: dict[str,
 
 def _find(folder: Path, stem: str) -> Path | None:
     """The one file or folder of this name, in any letter case and any format that gridlens reads."""
+    from gridlens.io.grids import GRID_SUFFIXES
     from gridlens.io.sheets import TABLE_SUFFIXES
 
     found = [
         path
         for path in sorted(folder.iterdir())
         if path.name.lower().replace("-", "_").partition(".")[0] == stem
-        and (path.is_dir() or path.suffix.lower() in (*TABLE_SUFFIXES, *_GRID_SUFFIXES))
+        and (path.is_dir() or path.suffix.lower() in (*TABLE_SUFFIXES, *GRID_SUFFIXES))
     ]
     if len(found) > 1:
         names = " and ".join(path.name for path in found)

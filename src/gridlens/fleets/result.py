@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from gridlens.api.display import Displayed
-from gridlens.fleets.summary import ALARM_KEYS, FINDING_KEYS, alarm_rank, finding_rank, needs_action
+from gridlens.community.urgency import alarm_rank, needs_action
+from gridlens.fleets.summary import ALARM_KEYS, FINDING_KEYS, finding_rank
 from gridlens.io.output import to_json
 from gridlens.io.spreadsheet import to_csv
 

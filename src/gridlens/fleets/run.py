@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
-from gridlens.errors import GridlensError, InputError, Problem, import_extra
+from gridlens.errors import GridlensError, InputError, Problem, check_choice, import_extra
 from gridlens.fleets.books import Books
 from gridlens.fleets.cluster import Cluster, NoWorkers
 from gridlens.fleets.job import Given
@@ -15,6 +15,7 @@ from gridlens.fleets.store import STATE
 from gridlens.io.output import PathArg, write_files
 from gridlens.progress import Progress, silent
 
+_Method = Literal["both", "physics", "network"]
 _LOCK = ".fleet.lock"
 
 
@@ -25,7 +26,7 @@ def fleet(
     scheduler: str | None = None,
     workers: int | None = None,
     model: PathArg | None = None,
-    method: Literal["both", "physics", "network"] = "both",
+    method: _Method = "both",
     timezone: str | None = None,
     columns: PathArg | None = None,
     meter_map: PathArg | None = None,
@@ -80,8 +81,7 @@ def _guard_ranking(sheet: Path) -> None:
 
 def _vetted(files: Mapping[str, PathArg | None], *, method: Any, timezone: Any, crs: Any) -> tuple[Given, ...]:
     """The files that all areas share. A mistake here would break every area, so it stops the run first."""
-    if method not in ("both", "physics", "network"):
-        raise InputError(Problem(f"method {method!r}", "there is no such method", "Choose both, physics or network"))
+    check_choice("method", method, get_args(_Method))
     paths = {option: Path(path) for option, path in files.items() if path is not None}
     if timezone is not None:
         from gridlens.io.times import parse_zone

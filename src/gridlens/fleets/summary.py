@@ -1,4 +1,4 @@
-"""What the fleet keeps of a member's result, and the order in which it ranks findings and alarms."""
+"""What the fleet keeps of a member's result, and the order in which it ranks findings."""
 
 from typing import Any
 
@@ -15,8 +15,6 @@ FINDING_KEYS = (
     "summary",
 )
 ALARM_KEYS = ("kind", "system", "component", "time", "cleared", "energy_lost_kwh", "summary")
-
-_URGENCY = ("fault", "no_data", "change")
 
 
 def of_area(document: dict[str, Any]) -> dict[str, Any]:
@@ -52,12 +50,3 @@ def of_community(document: dict[str, Any]) -> dict[str, Any]:
 def finding_rank(finding: dict[str, Any]) -> tuple[float, float]:
     """The likeliest first, and among equals the strongest evidence."""
     return -finding["probability"], -finding["evidence_sd"]
-
-
-def alarm_rank(alarm: dict[str, Any]) -> tuple[bool, int, float]:
-    """Open before cleared, faults first, and then by the energy lost."""
-    return bool(alarm["cleared"]), _URGENCY.index(alarm["kind"]), -(alarm["energy_lost_kwh"] or 0)
-
-
-def needs_action(alarm: dict[str, Any]) -> bool:
-    return alarm["kind"] != "change" and not alarm["cleared"]

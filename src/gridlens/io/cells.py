@@ -15,6 +15,8 @@ Column: TypeAlias = pa.Array | list[Any]
 Codes: TypeAlias = NDArray[np.signedinteger[Any]]
 """For each row, a position in a short list. They are 32 bits wide, as a long table has several of them."""
 
+SEPARATORS = ",;\t|"
+
 _PHASES = {
     "ABC": ("", "abc", "abcn", "l1l2l3", "l123", "123", "rst", "total", "sum", "all"),
     "A": ("a", "an", "l1", "1", "r"),

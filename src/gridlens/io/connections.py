@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from gridlens.grid.model import Grid, Ints
+from gridlens.grid.model import Flags, Grid, Ints
 
 
 def parts(ends: Ints, bus_count: int) -> Ints:
@@ -15,10 +15,16 @@ def parts(ends: Ints, bus_count: int) -> Ints:
     return connected_components(coo_array((np.ones(ends.shape[1]), tuple(ends)), (bus_count,) * 2), directed=False)[1]
 
 
+def live_lines(grid: Grid) -> Flags:
+    """In service, and with no open switch at either end."""
+    lines = grid.lines
+    return lines.in_service & grid.closed_at("line", lines.from_bus) & grid.closed_at("line", lines.to_bus)
+
+
 def live_parts(grid: Grid) -> Ints:
     """The parts that lines and switches make as they stand."""
     grid, lines = _without_dangling_switches(grid), grid.lines
-    live = lines.in_service & grid.closed_at("line", lines.from_bus) & grid.closed_at("line", lines.to_bus)
+    live = live_lines(grid)
     return parts(np.hstack([[lines.from_bus[live], lines.to_bus[live]], grid.couplers()]), len(grid.buses))
 
 

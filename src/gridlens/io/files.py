@@ -5,13 +5,14 @@ import gzip
 import json
 import tomllib
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from charset_normalizer import from_bytes
 
 from gridlens.errors import InputError, Problem
+from gridlens.io.output import PathArg
 
 MAX_GRID_BYTES = 2**28
 MAX_TOML_BYTES = 2**20
@@ -75,6 +76,13 @@ def read_toml(path: Path) -> dict[str, Any]:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise InputError(Problem(str(path), f"this is not valid TOML ({error})", "Correct it there")) from error
+
+
+def read_settings(source: PathArg | Mapping[str, Any] | None, name: str) -> tuple[str, dict[str, Any]]:
+    """What messages call it, and the entries of a TOML file or of a mapping, which goes by `name`."""
+    if source is None or isinstance(source, Mapping):
+        return name, dict(source or {})
+    return str(source), read_toml(Path(source))
 
 
 def read_json(path: Path) -> Any:

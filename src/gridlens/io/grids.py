@@ -16,7 +16,9 @@ from gridlens.io.pandapower import read_pandapower
 from gridlens.io.power_grid_model import read_power_grid_model
 from gridlens.io.sheets import TABLE_SUFFIXES, WORKBOOK_SUFFIXES, sheet_names
 
-__all__ = ["GridFile", "is_grid", "read_grid"]
+__all__ = ["GRID_SUFFIXES", "GridFile", "is_grid", "read_grid"]
+
+GRID_SUFFIXES = (".json", ".geojson", ".dss", ".xml", ".zip")
 
 
 def read_grid(source: Any, *, crs: str | None = None) -> GridFile:
@@ -46,7 +48,7 @@ def is_grid(source: Any) -> bool:
         )
     if path.suffix.lower() in WORKBOOK_SUFFIXES:
         return "line" in gis.by_kind(sheet_names(path), str(path))
-    return path.suffix.lower() in (".json", ".geojson", ".dss", ".xml", ".zip")
+    return path.suffix.lower() in GRID_SUFFIXES
 
 
 def _from_file(path: Path, crs: str | None) -> GridFile:

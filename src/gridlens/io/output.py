@@ -17,6 +17,32 @@ def to_json(document: Any) -> str:
     return json.dumps(document, indent=1, ensure_ascii=False, allow_nan=False) + "\n"
 
 
+def to_toml(entries: Mapping[str, Any]) -> str:
+    """
+    >>> print(to_toml({"time": ["Day", "Hour"], "p_kw": {"column": "P", "unit": "W"}}))
+    time = ["Day", "Hour"]
+    p_kw = { column = "P", unit = "W" }
+    """
+
+    def written(value: Any) -> str:
+        if isinstance(value, Mapping):
+            return "{ " + ", ".join(f"{key} = {written(part)}" for key, part in value.items()) + " }"
+        return json.dumps(value, ensure_ascii=False)
+
+    return "\n".join(f"{key} = {written(value)}" for key, value in entries.items())
+
+
+def paths_among(*sources: object) -> tuple[Path, ...]:
+    """Those inputs that are files or folders, and not tables or models in memory."""
+    return tuple(Path(source) for source in sources if isinstance(source, str | PathLike))
+
+
+def write_file(path: PathArg, content: str | bytes, *, inputs: Iterable[PathArg] = ()) -> Path:
+    """`write_files` for one file."""
+    path = Path(path)
+    return write_files(path.parent, {path.name: content}, inputs=inputs) / path.name
+
+
 def write_files(folder: PathArg, files: Mapping[str, str | bytes], *, inputs: Iterable[PathArg] = ()) -> Path:
     """Write all files beside their destination first, then rename them into `folder`. Never replace an input."""
     folder = Path(folder)

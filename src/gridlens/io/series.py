@@ -18,7 +18,9 @@ from gridlens.io.meters.measure import measure
 from gridlens.io.table import Table, TableSource, read_table
 from gridlens.io.times import Times
 from gridlens.io.typed_units import unit_of_header
-from gridlens.io.wording import listing
+from gridlens.io.wording import no_column
+
+_TIME_REMEDY = 'Add or rename the column. A configuration can name the times\' own, as in time = "timestamp"'
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,16 +57,14 @@ def read_series(
     for each in tables_in(source) if wanted or not powers else ():
         table = read_table(each, expect=[time, *(wanted or ())], name=name, decimal=decimal)
         present += table.names("register")[1] if _is_long(table) else table.headers
-        table.require([time] if is_folder(source) or _is_long(table) else [time, *(wanted or ())])
+        remedy = "Add or rename the column" if time in table else _TIME_REMEDY
+        table.require([time] if is_folder(source) or _is_long(table) else [time, *(wanted or ())], remedy)
         for block in _blocks(table, wanted, time, timezone, day_first):
             blocks[block.header].append(block)
         notes += table.notes
     name = name if hasattr(source, "iloc") else str(source)
     if missing := [header for header in wanted or () if header not in blocks]:
-        message = (
-            f"there is no column {listing(missing, 20)}; it has {listing(dict.fromkeys(filter(None, present)), 12)}"
-        )
-        raise InputError(Problem(name, message, "Add or rename the column"))
+        raise InputError(Problem(name, no_column(missing, dict.fromkeys(present)), "Add or rename the column"))
     if powers:
         settings = {"time": time, "timezone": timezone, "day_first": day_first, "decimal": decimal, "stamp": "end"}
         entries = {key: value for key, value in settings.items() if value is not None} | dict(powers)

@@ -28,7 +28,7 @@ from gridlens.io.cells import CellError, Codes, Column, as_name, distinct, heade
 from gridlens.io.numbers import decimal_marks, parse_numbers
 from gridlens.io.times import Instants, parse_stamps, parse_zone, to_utc
 from gridlens.io.typed_units import parse_with_units, unit_of_cell, unit_of_header
-from gridlens.io.wording import counted, listing, quoted
+from gridlens.io.wording import counted, no_column, quoted
 
 TableSource = Any
 """A path or a pandas DataFrame."""
@@ -85,8 +85,7 @@ class Table:
     def require(self, headers: Iterable[str], remedy: str = "Add or rename the column") -> None:
         """Refuse the table, with every missing column at once."""
         if missing := [header for header in headers if header not in self]:
-            message = f"there is no column {listing(missing, 20)}; it has {listing(filter(None, self.headers), 12)}"
-            raise InputError(Problem(self.source, message, remedy))
+            raise InputError(Problem(self.source, no_column(missing, self.headers), remedy))
 
     def place(self, row: int) -> str:
         """Where the user finds a row, such as "line 7"."""
@@ -117,6 +116,11 @@ class Table:
         """For each row its position in the sorted list of distinct names, or -1 if it is empty; and that list."""
         with self._reading(header) as column:
             return parse_names(column)
+
+    def texts(self, header: str) -> list[str]:
+        """Each row's name, or "" if it is empty."""
+        code, names = self.names(header)
+        return [names[index] if index >= 0 else "" for index in code]
 
     def instants(
         self,

@@ -7,7 +7,7 @@ import numpy as np
 
 from gridlens.errors import InputError, Problem
 from gridlens.grid.model import Flags, Floats
-from gridlens.io.table import Table, TableSource, read_table
+from gridlens.io.table import TableSource, read_table
 from gridlens.io.wording import quoted
 
 _WORDS = dict.fromkeys(("confirmed", "yes", "true", "1"), True) | dict.fromkeys(("rejected", "no", "false", "0"), False)
@@ -28,8 +28,8 @@ def read_verdicts(sources: Iterable[TableSource]) -> tuple[Floats, Flags]:
         header = "base_probability" if "base_probability" in table else "probability"
         table.require([header], "Give a findings.csv that `gridlens check` wrote")
         table.require(["verdict"], "Add it, and write confirmed or rejected beside each finding that was checked")
-        names = [_texts(table, name) for name in _IDENTITY if name in table]
-        for row, (word, probability) in enumerate(zip(_texts(table, "verdict"), table.numbers(header), strict=True)):
+        names = [table.texts(name) for name in _IDENTITY if name in table]
+        for row, (word, probability) in enumerate(zip(table.texts("verdict"), table.numbers(header), strict=True)):
             if not word:
                 continue
             key = (round(probability, 6), *(column[row] for column in names)) if names else (number, row)
@@ -65,9 +65,9 @@ def read_remarks(sources: Iterable[TableSource], columns: Collection[str]) -> li
         theirs = [
             header for header in table.headers if header and ours.get(header, "comment") in ("verdict", "comment")
         ]
-        written = {ours.get(header, header): _texts(table, header) for header in theirs}
+        written = {ours.get(header, header): table.texts(header) for header in theirs}
         rows = [row for row, cells in enumerate(zip(*written.values(), strict=True)) if any(cells)]
-        about: dict[str, Any] = {name: _texts(table, name) for name in _NAMING if name in table}
+        about: dict[str, Any] = {name: table.texts(name) for name in _NAMING if name in table}
         about |= {name: table.numbers(name).tolist() for name in _PROBABILITIES if rows and name in table}
         for row in rows:
             remark = {name: cells[row] for name, cells in (about | written).items()}
@@ -80,8 +80,3 @@ def read_remarks(sources: Iterable[TableSource], columns: Collection[str]) -> li
     if problems:
         raise InputError(*problems[:20])
     return remarks
-
-
-def _texts(table: Table, header: str) -> list[str]:
-    code, names = table.names(header)
-    return [names[index] if index >= 0 else "" for index in code]

@@ -35,3 +35,11 @@ def unique_name(name: str, kind: str, taken: set[str]) -> str:
         name = f"{kind} {name}"
     taken.add(name)
     return name
+
+
+def no_column(missing: Iterable[str], headers: Iterable[str]) -> str:
+    """
+    >>> no_column(["time"], ["Zeit", "", "P"])
+    "there is no column 'time'; it has 'Zeit', 'P'"
+    """
+    return f"there is no column {listing(missing, 20)}; it has {listing(filter(None, headers), 12)}"

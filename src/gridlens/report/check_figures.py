@@ -8,7 +8,7 @@ from gridlens.report import palette
 from gridlens.report.check import voltage_curves
 from gridlens.report.check_map import GridMap
 from gridlens.report.drawing import GridDrawing, plan
-from gridlens.report.page import percent
+from gridlens.report.text import percent
 
 _SEEN = 0.5
 

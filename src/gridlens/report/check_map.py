@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from gridlens.grid.model import LOW_VOLTAGE_KV, Grid
+from gridlens.io.connections import live_lines
 from gridlens.report.positions import BRANCH_STEP, layout
 
 _LEAST_WEIGHT = 0.1
@@ -25,10 +26,9 @@ class GridMap:
         lengths = np.hypot(*(xy[lines.from_bus] - xy[lines.to_bus]).T)
         unit = float(np.median(lengths[lengths > 0])) if (lengths > 0).any() else 1.0
         x, y = np.round(100 * (xy - np.nanmin(xy, axis=0)) / unit).T.tolist()
-        closed = lines.in_service & grid.closed_at("line", lines.from_bus) & grid.closed_at("line", lines.to_bus)
         checked = np.isin(lines.from_bus, [self.bus[bus["bus"]] for bus in document["buses"] if bus["checked"]])
         seen = {line["line"]: (line["reroute_visibility"], line["impedance_visibility"]) for line in document["lines"]}
-        columns = (lines.name, lines.from_bus.tolist(), lines.to_bus.tolist(), closed, checked)
+        columns = (lines.name, lines.from_bus.tolist(), lines.to_bus.tolist(), live_lines(grid), checked)
         return {
             "schematic": schematic,
             "branchStep": 100 * BRANCH_STEP / unit,

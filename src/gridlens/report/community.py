@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from gridlens.community.urgency import alarm_rank
 from gridlens.community.vin.change import Spell
 from gridlens.report.community_alarm import PARTS, alarm_charts, steps_on_site
 from gridlens.report.community_network import network_over_time
@@ -27,7 +28,7 @@ def community_report(document: Row, spells: Sequence[Spell], behaviour: Callable
         | {"number": number, "subject": _subject(alarm)}
         | {"steps": steps_on_site(alarm)}
         | {"charts": alarm_charts(alarm, behaviour(alarm) if number <= _MOST_CLOSE_UPS else None)}
-        for number, alarm in enumerate(sorted(document["alarms"], key=_urgency), 1)
+        for number, alarm in enumerate(sorted(document["alarms"], key=alarm_rank), 1)
     ]
     open_alarms = [alarm for alarm in alarms if not alarm["cleared"]]
     faulty = next((alarm["system"] for alarm in open_alarms if alarm["kind"] == "fault"), None)
@@ -45,10 +46,6 @@ def community_report(document: Row, spells: Sequence[Spell], behaviour: Callable
 def _subject(alarm: Row) -> str:
     whole_home = alarm["kind"] == "no_data" and not alarm["column"]
     return f"{alarm['system'] or 'Community'}: {'All data' if whole_home else PARTS[alarm['component']]}"
-
-
-def _urgency(alarm: Row) -> tuple[bool, int, float]:
-    return bool(alarm["cleared"]), list(_KINDS).index(alarm["kind"]), -(alarm["energy_lost_kwh"] or 0)
 
 
 def _homes(systems: list[str], open_alarms: list[Row], checks: list[Row]) -> list[tuple[list[str | None], Any]]:

@@ -9,7 +9,7 @@ from markupsafe import Markup
 from gridlens.community.alarms.capacity import Capacity
 from gridlens.report import palette
 from gridlens.report.chart import Curve, chart, legend
-from gridlens.report.page import utc
+from gridlens.report.text import utc
 
 PARTS = {"pv": "PV", "battery": "Battery", "meter": "Meters", "load": "Load"}
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from gridlens.community.vin.change import Spell
 from gridlens.report import palette
-from gridlens.report.page import moment
+from gridlens.report.text import moment
 
 _MOST_NODES = 40
 _STYLE = {

@@ -7,7 +7,7 @@ import pandas as pd
 
 from gridlens.report import palette
 from gridlens.report.chart import Curve, legend, levels_around, line, time_axis
-from gridlens.report.page import utc
+from gridlens.report.text import utc
 
 _MOST_POINTS = 500
 _MOST_LANES = 12

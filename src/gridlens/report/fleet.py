@@ -4,7 +4,8 @@ from collections import Counter
 from statistics import mean
 from typing import Any
 
-from gridlens.report.page import percent, render
+from gridlens.report.page import render
+from gridlens.report.text import percent
 
 _LIKELY = 0.5
 _ALARM_BADGES = {"fault": ["fault", "bad"], "no_data": ["no data", "doubt"], "change": ["change", ""]}

@@ -18,7 +18,7 @@ from gridlens.community.vin.models import Linear, Sum
 from gridlens.community.vin.network import Network
 from gridlens.community.vin.noise import Noise
 from gridlens.errors import InputError, Problem
-from gridlens.io.output import PathArg, write_files
+from gridlens.io.output import PathArg, write_file
 
 FORMAT = 1
 _KEY = "gridlens.vin"
@@ -78,8 +78,7 @@ def from_state(document: Mapping[str, Any], arrays: Mapping[str, np.ndarray], *,
 def save_network(network: Network, path: PathArg) -> Path:
     """Write one safetensors file."""
     document, arrays = to_state(network)
-    path = Path(path)
-    return write_files(path.parent, {path.name: save(arrays, {_KEY: json.dumps(document)})}) / path.name
+    return write_file(path, save(arrays, {_KEY: json.dumps(document)}))
 
 
 def load_network(path: PathArg) -> Network:

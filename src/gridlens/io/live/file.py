@@ -7,13 +7,12 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from gridlens.errors import InputError, Problem
-from gridlens.io.cells import CellError, header_key
+from gridlens.io.cells import SEPARATORS, CellError, header_key
 from gridlens.io.live.feed import POLL_S, Row
 from gridlens.io.live.spelling import Speller, UnknownOrder, flat_json, known
 from gridlens.io.live.tail import Place, Tail
 from gridlens.io.wording import listing
 
-_SEPARATORS = ",;\t|"
 _NOT_TEXT = (".parquet", ".pq", ".xlsx", ".xlsm", ".xls", ".gz", ".zip")
 _FIRST_LINES = 3
 
@@ -67,7 +66,7 @@ class FileFeed:
         try:
             if line.lstrip().startswith("{"):
                 return flat_json(line)
-            if self._is_header(where, line) or not (content := line.strip(f'{_SEPARATORS} "\x1a')):
+            if self._is_header(where, line) or not (content := line.strip(f'{SEPARATORS} "\x1a')):
                 return None
             if not self.state.header:
                 if not content[0].isdigit():
@@ -85,7 +84,7 @@ class FileFeed:
     def _is_header(self, where: str, line: str) -> bool:
         if self._speller.time_key.partition("_")[0] not in line.casefold():
             return False
-        for separator in _SEPARATORS:
+        for separator in SEPARATORS:
             keys = [header_key(cell) for cell in _split(line, separator)]
             if self._speller.time_key in keys and not {*self._speller.column_of, "register"}.isdisjoint(keys):
                 self._vet(keys, where)

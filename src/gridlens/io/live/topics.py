@@ -4,14 +4,13 @@ import hashlib
 import secrets
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from gridlens.errors import InputError, Problem
 from gridlens.io.cells import CellError, header_key
-from gridlens.io.files import read_toml
+from gridlens.io.files import read_settings
 from gridlens.io.live.feed import MAX_MESSAGE_BYTES, Row
 from gridlens.io.live.held import Held, Sampler
 from gridlens.io.live.mqtt import Broker, Subscription
@@ -41,10 +40,7 @@ class BrokerState(BaseModel):
 
 def read_topics(source: TopicsArg, speller: Speller) -> dict[str, Topic]:
     """By column, from a TOML file or a mapping whose entries are a topic, or a table like `Topic`."""
-    if source is None or isinstance(source, Mapping):
-        name, entries = "the topics", dict(source or {})
-    else:
-        name, entries = str(source), read_toml(Path(source))
+    name, entries = read_settings(source, "the topics")
     topics = {}
     for key, entry in entries.items():
         if (column := speller.column_of.get(header_key(key))) is None:

@@ -16,13 +16,16 @@ from gridlens.io.meters.clocks import on_common_clock
 from gridlens.io.meters.columns import Column, key_columns, quantity_columns
 from gridlens.io.meters.layout import Layout
 from gridlens.io.table import Table
-from gridlens.io.wording import counted, listing, quoted
+from gridlens.io.wording import counted, listing, no_column, quoted
 
 COLUMNS_REMEDY = (
     "A meter table needs time, bus (or meter), p_kw and v_volt. Rename the columns, or map them in a TOML file given "
     "with --columns, which `gridlens inspect` drafts"
 )
-_CONFLICT_REMEDY = "Keep one row per meter and time. If a bus has several meters, tell them apart in a column meter"
+_CONFLICT_REMEDY = (
+    "Keep one row per meter and time. If these are different meters, tell them apart in a column meter, "
+    "or map the column that does as `meter` in the columns file"
+)
 
 
 class Meter(NamedTuple):
@@ -119,8 +122,7 @@ def _require(table: Table, keys: Mapping[str, tuple[str, ...]], columns: Sequenc
         missing.append("bus")
     if missing or not columns:
         missing += [name for name in ("p_kw", "v_volt") if all(column.name != name for column in columns)]
-        message = f"there is no column {listing(missing)}; it has {listing(filter(None, table.headers), 12)}"
-        raise InputError(Problem(table.source, message, COLUMNS_REMEDY))
+        raise InputError(Problem(table.source, no_column(missing, table.headers), COLUMNS_REMEDY))
 
 
 def _identities(table: Table, keys: Mapping[str, tuple[str, ...]]) -> tuple[Codes, list[tuple[str, ...]]]:

@@ -1,6 +1,5 @@
 """Drafting a columns file from the words and units in an export's headers. Nothing is read by a draft unasked."""
 
-import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -19,7 +18,7 @@ UNKNOWN_UNIT = "?"
 _DATE = re.compile(r"\d{1,4}[-/. ]\w{1,9}[-/. ]+\d{1,4}")
 _KEY_WORDS = {
     "meter": r"\bean\b|mpan|zählpunkt|messlokation|merilno mesto|\bcups\b|\bprm\b|\bnmi\b|serial"
-    r"|^(meter|zähler)\W?(id|n\w+)?$|^id$",
+    r"|^(meter|zähler|customer|kunde|bus|node|knoten)[\W_]?(id|n\w+)?$|^id$",
     "register": r"^(register|obis|channel|kanal|quantity|variable|signal)",
     "value": r"^(value|volume|wert|reading)",
     "unit": r"^(unit|einheit|eenheid)$",
@@ -75,21 +74,6 @@ def draft_columns(table: Table, layout: Layout) -> dict[str, Any]:
         if all(column.name != name for column in standard) and (entry := _entry(name, units)):
             entries[name] = entry
     return entries
-
-
-def to_toml(entries: Mapping[str, Any]) -> str:
-    """
-    >>> print(to_toml({"time": ["Day", "Hour"], "p_kw": {"column": "P", "unit": "W"}}))
-    time = ["Day", "Hour"]
-    p_kw = { column = "P", unit = "W" }
-    """
-
-    def written(value: Any) -> str:
-        if isinstance(value, Mapping):
-            return "{ " + ", ".join(f"{key} = {written(part)}" for key, part in value.items()) + " }"
-        return json.dumps(value, ensure_ascii=False)
-
-    return "\n".join(f"{key} = {written(value)}" for key, value in entries.items())
 
 
 def _has_numbers(table: Table, header: str) -> bool:

@@ -3,11 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 from gridlens.errors import InputError, Problem
-from gridlens.io.files import read_toml
+from gridlens.io.files import read_settings
 from gridlens.io.meters.headers import QUANTITIES, known_unit
 from gridlens.io.wording import listing, quoted
 
@@ -80,7 +79,7 @@ def read_layout(columns: ColumnsArg, *, kinds: Mapping[str, str] | None = None) 
     if columns is None:
         return Layout()
     kinds = kinds or {name: name for name in QUANTITIES}
-    source, entries = ("columns", columns) if isinstance(columns, Mapping) else (str(columns), read_toml(Path(columns)))
+    source, entries = read_settings(columns, "columns")
     problems = [
         Problem(source, *fault, quoted(key)) for key, value in entries.items() if (fault := _fault(key, value, kinds))
     ]

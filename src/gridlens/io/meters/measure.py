@@ -17,7 +17,7 @@ from gridlens.io.meters.layout import Layout
 from gridlens.io.meters.measured import Measured
 from gridlens.io.sheets import release_memory
 from gridlens.io.table import TableSource, read_table
-from gridlens.io.wording import counted, listing
+from gridlens.io.wording import counted, listing, no_column
 
 
 def measure(
@@ -58,8 +58,7 @@ def measure(
     if missing := [
         t.pattern for key, q in layout.mapped.items() for i, t in enumerate(q.terms) if (key, i) not in found
     ]:
-        message = f"there is no column {listing(missing, 20)}; it has {listing(filter(None, headers), 12)}"
-        raise InputError(Problem(name, message, "Correct the name in the columns file"))
+        raise InputError(Problem(name, no_column(missing, headers), "Correct the name in the columns file"))
     raw = Measured(name, meters, common_time(every, len(meters), name), {}, dict(columns), merged_notes(notes))
     parts: dict[str, list[Part]] = defaultdict(list)
     for (quantity, (sign, _), energy), some in blocks.items():

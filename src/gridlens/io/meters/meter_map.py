@@ -18,10 +18,7 @@ def read_meter_map(source: TableSource) -> tuple[str, dict[str, tuple[str, bool]
     table = read_table(source, expect=(*_IDS, *_TARGETS), name="the meter map")
     ids, targets = ([header for header in headers if header in table] for headers in (_IDS, _TARGETS))
     table.require([*(ids or ["meter"]), *(targets or ["load"])], "Give it the columns meter and load, or meter and bus")
-    cells = {}
-    for header in (ids[0], *targets):
-        code, names = table.names(header)
-        cells[header] = [names[i] if i >= 0 else "" for i in code]
+    cells = {header: table.texts(header) for header in (ids[0], *targets)}
     links: dict[str, tuple[str, bool]] = {}
     twice = []
     for row, meter in enumerate(cells[ids[0]]):

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from gridlens.errors import InputError, Problem
-from gridlens.io.cells import CellError
+from gridlens.io.cells import SEPARATORS, CellError
 from gridlens.io.files import damaged, utf8_blocks
 from gridlens.io.numbers import decimal_marks, parse_numbers, plain_numbers
 from gridlens.io.sheets.sheet import (
@@ -27,8 +27,7 @@ from gridlens.io.sheets.sheet import (
     joined,
 )
 
-_SEPARATORS = ",;\t|"
-_BLANK = _SEPARATORS + ' \xa0"`\r\n\x1a'
+_BLANK = SEPARATORS + ' \xa0"`\r\n\x1a'
 _SNIFFED_CHARACTERS = 2000
 _MOST_LINES_IN_A_ROW = 200
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n|\r|\n|$)")
@@ -75,12 +74,12 @@ class _File:
     def __init__(self, path: Path, first_block: bytes, expected: Collection[str]) -> None:
         raw = [line[0] for line in islice(_LINE.finditer(first_block, 0, 2**21), HEADER_WITHIN_ROWS)]
         head = [line.decode(errors="ignore") for line in raw]
-        top = max(range(len(head)), key=lambda i: header_score(re.split(f"[{_SEPARATORS}]", head[i]), expected))
+        top = max(range(len(head)), key=lambda i: header_score(re.split(f"[{SEPARATORS}]", head[i]), expected))
         sample = [line.strip("\r\n") for line in head[top:] if line.strip(_BLANK)][:2]
         if sum(map(len, sample)) > _SNIFFED_CHARACTERS or any(line.count('"') % 2 for line in sample[1:]):
             sample = [sample[0][:_SNIFFED_CHARACTERS]]
         try:
-            self.separator = csv.Sniffer().sniff("\n".join(sample), _SEPARATORS).delimiter
+            self.separator = csv.Sniffer().sniff("\n".join(sample), SEPARATORS).delimiter
             self.headers = next(csv.reader([head[top]], delimiter=self.separator, skipinitialspace=True))
         except csv.Error:
             message = "no comma, semicolon or tab splits the header and the row below it into the same number of cells"
