@@ -7,10 +7,13 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import gridlens
+from gridlens.detect.model import load_model
+from gridlens.detect.survey import survey
 from gridlens.grid.model import Switches
 from gridlens.grid.topology import find_areas
 from gridlens.io.meters import to_meter_table
 from gridlens.io.pandapower import to_pandapower_json
+from gridlens.progress import silent
 from gridlens.simulate.cases import simulate_case
 from gridlens.simulate.demand import settle
 from gridlens.simulate.flow import Field
@@ -79,6 +82,10 @@ def changed(readings, bus, **changes):
     for name, change in changes.items():
         arrays[name][readings.bus == bus] = change(arrays[name][readings.bus == bus])
     return replace(readings, **arrays)
+
+
+def surveyed(model, readings):
+    return survey(model, readings, load_model(), "both", silent)
 
 
 def checked(model, readings):

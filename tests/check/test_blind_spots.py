@@ -4,19 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from check.planting import readings_of, village
+from check.planting import readings_of, surveyed, village
 
 from gridlens.api.check_coverage import line_entries, next_meter_entries
-from gridlens.detect.model import load_model
-from gridlens.detect.survey import survey
 from gridlens.grid.edits import Reconnect, ScaleResistance, edited
 from gridlens.grid.geometry import geometry_of
 from gridlens.grid.topology import find_areas
-from gridlens.progress import silent
-
-
-def surveyed(grid, readings):
-    return survey(grid, readings, load_model(), "both", silent)
 
 
 def tripled(grid, line):

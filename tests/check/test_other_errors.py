@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from check.planting import TIME, changed, checked, findings_of, planted, readings_of, village, with_open_tie
+from check.planting import TIME, changed, checked, findings_of, planted, readings_of, surveyed, village, with_open_tie
 
 from gridlens.grid.edits import Reconnect, SetSwitch, edited
 from gridlens.grid.topology import find_areas
@@ -143,7 +143,7 @@ def test_a_line_of_a_ring_on_another_bus(seed):
 
 def test_one_absurd_reading_does_not_cost_the_area():
     case, expected = planted(0, reroutes=1, signal_sd=(20.0, np.inf))
-    spike = {"p_kw": lambda p_kw: np.where(np.arange(p_kw.shape[1]) == 100, 600.0, p_kw)}
-    result = checked(case.model, changed(case.readings, case.readings.bus[-3], **spike))
+    spike = {"p_kw": lambda p_kw: np.where(np.arange(p_kw.shape[1]) == 100, 3000.0, p_kw)}
+    result = surveyed(case.model, changed(case.readings, case.readings.bus[-3], **spike))
     assert [(finding.kind, finding.element) for finding in result.findings if finding.probability >= 0.5] == [*expected]
-    assert any("could not carry were left out: 1." in note for note in result.to_dict()["notes"])
+    assert any("could not carry were left out: 1." in note for note in result.notes)

@@ -92,6 +92,12 @@ class Residuals:
                 return replace(self, phases=(after,))
         return residuals_of(signals, area)
 
+    def strays(self, fitted: Area) -> Iterator[tuple[int, float]]:
+        """The node and the variance ratio of each meter that departs from its neighbours, even with `fitted` cables."""
+        for phase in (phase for phase in self.phases if phase.clean.stray.any()):
+            clean = _compared(phase.drops, fitted, self.signals.steps, weighted=True).clean
+            yield from zip(phase.drops.meters[clean.stray].tolist(), clean.meter_variance[clean.stray], strict=True)
+
 
 def residuals_of(signals: Signals, area: Area, *, plain: bool = False) -> Residuals:
     """Solve the area under the supply voltage that the readings imply, and compare.

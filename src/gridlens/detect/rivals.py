@@ -89,13 +89,11 @@ def best_rival(
 
 def open_anomalies(hypothesis: Hypothesis, residuals: Residuals) -> list[Anomaly]:
     """With those of single meters, which the fit hides by giving them little weight."""
+    found = residuals.strays(hypothesis.fitted_area()) if hypothesis.moments.trust == 1 else ()
     strays = [
-        Anomaly("voltage", int(node), 0.5 * phase.drop_volt.shape[1] * float(ratio - 1 - np.log(ratio)), alone=True)
-        for phase in residuals.phases
-        for node, ratio in zip(
-            phase.drops.meters[phase.clean.stray], phase.clean.meter_variance[phase.clean.stray], strict=True
-        )
-        if ratio > _STRAY_VARIANCE_RATIO and hypothesis.moments.trust == 1
+        Anomaly("voltage", node, 0.5 * residuals.signals.steps * float(ratio - 1 - np.log(ratio)), alone=True)
+        for node, ratio in found
+        if ratio > _STRAY_VARIANCE_RATIO
     ]
     strays.sort(key=lambda anomaly: -anomaly.log_ratio)
     return sorted(anomalies_of(hypothesis) + strays[:2], key=lambda anomaly: -anomaly.log_ratio)

@@ -94,7 +94,7 @@ def signals_of(grid: Grid, area: Area, readings: Readings, instants: Ints | None
         return values[inside[which]] if whole else values[np.ix_(inside[which], instants)]
 
     known_v = ~np.isnan(rows(readings.v_volt))
-    with_v, with_p = known_v.any(axis=1), ~np.isnan(rows(readings.p_kw)).all(axis=1)
+    with_v, with_p = (np.asarray(known.any(axis=1)) for known in (known_v, ~np.isnan(rows(readings.p_kw))))
     balanced = bool((phase == ALL_PHASES).all())
 
     angle_deg, angle_rad = rows(readings.angle_deg, with_v), None

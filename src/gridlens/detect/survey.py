@@ -70,7 +70,7 @@ def survey(
             phases = phase_findings(grid, readings, inquiry.recorded, docket.phases) if docket.phases else []
             found += [*_apart_from_each_other(grid, verdict, lines, phases), *tap_findings(grid, verdict, readings)]
             if docket.changed_at is not None:
-                found = _dated(found, docket, verdict)
+                found = _dated(found, docket, verdict, docket.changed_at)
                 what = "changed its behaviour" if docket.unexplained_sd else "been rewired"
                 notes.append(
                     f"The area of {grid.buses.name[docket.area.bus[1]]} seems to have {what} at about "
@@ -121,11 +121,11 @@ def _as_one(findings: list[Finding]) -> Finding:
     return replace(clearest, probability=_DOUBTFUL, summary=summary, alternatives=alternatives)
 
 
-def _dated(findings: list[Finding], docket: Docket, verdict: Verdict) -> list[Finding]:
+def _dated(findings: list[Finding], docket: Docket, verdict: Verdict, changed_at: np.datetime64) -> list[Finding]:
     """The change is taken to be the area's clearest finding. The others may be older."""
     own = {finding.id for finding in (*verdict.findings, *(correction.finding for correction in docket.corrections))}
     clearest = max((one for one in findings if one.id in own), key=lambda one: one.evidence_sd, default=None)
-    since = f"{np.datetime_as_string(docket.changed_at, 's')}+00:00"
+    since = f"{np.datetime_as_string(changed_at, 's')}+00:00"
     return [replace(finding, since=since) if finding is clearest else finding for finding in findings]
 
 

@@ -68,7 +68,8 @@ def swaps_near(grid: Grid, area: Area, branch: int) -> Iterator[Swap]:
 
 def swaps_across(scales: Scales, area: Area, swaps: Iterable[Swap]) -> list[tuple[Correction, float]]:
     """Weigh those that close a ring or reach another area. A tie whose first swap fits worse than none is dropped."""
-    weighed, hopeless = [], set()
+    weighed: list[tuple[Correction, float]] = []
+    hopeless = set()
     for swap in swaps:
         if swap.branch is None or (area.node_of_bus[swap.far_bus] < 0 and swap.tie not in hopeless):
             log_ratio = scales.log_ratio(correction := swap.correction(scales.situation.grid, area))

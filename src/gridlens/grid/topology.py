@@ -23,7 +23,7 @@ def find_areas(grid: Grid, around: Sequence[int] | None = None) -> list[Area]:
         np.where(from_closed, lines.from_bus, lines.to_bus)[hanging],
         lines.c_nf_per_km[hanging] * lines.length_km[hanging],
         count,
-    )
+    ).astype(float)
     part = _parts(fused[lines.from_bus[rows]], fused[lines.to_bus[rows]], count)[fused]
     feed_bus, feeds = _feeds(grid)
     areas = []

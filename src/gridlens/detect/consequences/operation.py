@@ -81,7 +81,7 @@ class Operation:
 
     buses: Ints
     elements: Ints
-    volt: Floats
+    volt: np.ndarray
     peak_a: Floats
     busbar: Ints
     supply_pu: dict[int, Floats]
@@ -166,7 +166,7 @@ def _linear_flow(area: Area, loaded: Ints, kva: Phasors, supply_pu: Floats) -> t
     return np.abs(volt), drawn_a
 
 
-def _by_node(area: Area, rows: Rows, phases: int) -> tuple[Ints, Phasors]:
+def _by_node(area: Area, rows: Rows, phases: int) -> tuple[Ints, np.ndarray]:
     """The nodes at which power is drawn, and that power by phase."""
     inside = np.flatnonzero(area.node_of_bus[rows.bus] >= 0)
     loaded, places = np.unique(area.node_of_bus[rows.bus[inside]], return_inverse=True)
