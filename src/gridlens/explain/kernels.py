@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from numba import njit
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
+from gridlens.grid.compiled import compiler
 from gridlens.grid.model import Floats, Ints
 
 
@@ -58,7 +58,7 @@ class CompiledAttention(torch.autograd.Function):
 def _kernels(heads: int, width: int, negative_slope: float) -> tuple[Callable[..., Any], Callable[..., Any]]:
     """Compiled for one shape: the loops over channels are vectorised only where their length is a constant."""
     zero, one, slope = np.float32(0), np.float32(1), np.float32(negative_slope)
-    compiled = njit(cache=True, nogil=True, fastmath={"reassoc", "contract", "nsz", "nnan"}, error_model="numpy")
+    compiled = compiler(fastmath={"reassoc", "contract", "nsz", "nnan"}, error_model="numpy")
 
     @compiled
     def ahead(

@@ -8,7 +8,7 @@ from torch_geometric.utils import scatter
 
 from gridlens.detect.graph import Graph
 from gridlens.detect.network import Network
-from gridlens.errors import InputError, Problem
+from gridlens.errors import InputError, Problem, check_choice
 from gridlens.explain import gradients
 from gridlens.explain.fields import receptive_fields
 from gridlens.explain.forward import FieldNetwork
@@ -62,12 +62,10 @@ def methods_for(network: Network) -> list[str]:
 
 def explainer_for(network: Network, method: str) -> Explainer:
     """Raise an `InputError` if there is no such method, or it would be meaningless on this network."""
-    source, activation = f"method {method!r}", network.architecture.activation
-    if method not in EXPLAINERS:
-        raise InputError(Problem(source, "there is no such method", f"Choose from {', '.join(EXPLAINERS)}"))
+    check_choice("method", method, EXPLAINERS)
     if method not in methods_for(network):
-        message = f"it is defined for ReLU networks, and this one uses {activation}"
-        raise InputError(Problem(source, message, "Choose another method"))
+        message = f"it is defined for ReLU networks, and this one uses {network.architecture.activation}"
+        raise InputError(Problem(f"method {method!r}", message, "Choose another method"))
     return EXPLAINERS[method]
 
 

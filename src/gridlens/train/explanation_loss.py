@@ -10,7 +10,7 @@ from torch_geometric.utils import scatter
 
 from gridlens.detect.graph import Graph
 from gridlens.detect.network import Network
-from gridlens.errors import InputError, Problem, check_ranges
+from gridlens.errors import check_choice, check_ranges
 from gridlens.explain.caution import CHANGE
 from gridlens.explain.fidelity import characterization, masked_logits
 from gridlens.explain.fields import Fields, receptive_fields
@@ -50,8 +50,7 @@ class ExplanationTerms:
 
     def __post_init__(self) -> None:
         check_ranges(**{name: (getattr(self, name), *limits) for name, limits in self.ranges.items()})
-        if self.form not in get_args(Form):
-            raise InputError(Problem(f"form {self.form!r}", "there is no such form", "Choose smooth or indicator"))
+        check_choice("form", self.form, get_args(Form))
 
 
 class ExplanationLoss(nn.Module):

@@ -3,12 +3,13 @@
 from typing import Any
 
 import numpy as np
-from numba import njit
+
+from gridlens.grid.compiled import compiler
 
 LANES = 16
 
 
-@njit(cache=True, nogil=True)
+@compiler()
 def walk(x: Any, roots: Any, children: Any, feature: Any, threshold: Any, value: Any) -> Any:
     # Several rows descend each tree in step and without branches, so their memory reads overlap.
     total = np.zeros(len(x))
