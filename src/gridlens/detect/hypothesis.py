@@ -13,7 +13,7 @@ from gridlens.detect.signals import Signals
 from gridlens.detect.sizes import IN_PLACE, size_prior, unit_ohm
 from gridlens.grid.area import Area
 from gridlens.grid.geometry import Geometry
-from gridlens.grid.model import Floats, Ints
+from gridlens.grid.model import Flags, Floats, Ints
 
 USUAL_SCATTER = 0.1
 _MOST_SCATTER = 0.25
@@ -77,10 +77,17 @@ class Hypothesis:
         other = fit(moments, self.model.z_ohm if z_ohm is None else z_ohm, self.looseness, *free)
         return self.moments.trust * (other.log_likelihood - self.fit.log_likelihood)
 
+    @cached_property
+    def hidden(self) -> Flags:
+        """The lines with unknown power but no voltage meter behind them: any error there could be that power instead."""
+        noises, below = [band.noise for band in self.moments.summed], self.area.below
+        meters = np.concatenate([noise.meters for noise in noises])
+        return np.asarray(below[:, noises[0].unmetered].any(axis=1) & ~below[:, meters].any(axis=1))
+
     def allows(self, repair: Repair) -> bool:
         """Whether the repair is to a line not yet repaired, changes something, and keeps the area connected."""
         branch, target = repair
-        if self.area.line[branch] < 0 or any(branch == made.branch for made in self.repairs):
+        if self.area.line[branch] < 0 or self.hidden[branch] or any(branch == made.branch for made in self.repairs):
             return False
         return target == IN_PLACE or bool(
             self.area.movable[branch]
@@ -100,11 +107,16 @@ class Hypothesis:
         return self._rewired(Repair(repair.branch, home), tuple(made for made in self.repairs if made != repair))
 
     def _rewired(self, change: Repair, repairs: tuple[Repair, ...]) -> Self:
-        if change.target == IN_PLACE:
-            return replace(self, repairs=repairs)
-        area = self.area.reconnected(*change, self.model.length_km[change.branch])
-        detour = self.area.paths[:, change.target] - self.area.paths[:, self.area.up[change.branch]]
-        return replace(self, repairs=repairs, area=area, moments=self.moments.rerouted(change.branch, detour, area))
+        area, moments = self.area, self.moments
+        if change.target != IN_PLACE:
+            area = area.reconnected(*change, self.model.length_km[change.branch])
+            detour = self.area.paths[:, change.target] - self.area.paths[:, self.area.up[change.branch]]
+            moments = moments.rerouted(change.branch, detour)
+        rewired = replace(self, repairs=repairs, area=area, moments=moments)
+        if moments.trust == 1:
+            return rewired
+        # A repair also changes the voltages that unmetered customers cause.
+        return replace(rewired, moments=moments.with_patterns_of(rewired.repaired_area()))
 
     def repaired_area(self) -> Area:
         """The model with the repairs made at their fitted sizes."""

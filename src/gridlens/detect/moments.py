@@ -104,13 +104,13 @@ class Moments:
     def bands(self) -> tuple[BandMoments, ...]:
         return tuple(band.rerouted(self.detour) for band in self.summed) if len(self.detour.path) else self.summed
 
-    def rerouted(self, branch: int, change: Floats, area: Area | None = None) -> Self:
-        """The moments once the flow of `branch` also runs, times `change`, through each branch, which gives `area`."""
-        moments = replace(self, summed=self.bands, detour=Detour.of(branch, change))
-        if area is None or self.trust == 1:
-            return moments
-        # Unmetered customers move with the line, and so do the patterns that their power causes.
-        return moments._with([replace(band, **_spatial(band.noise, band.columns, area)) for band in moments.bands])
+    def rerouted(self, branch: int, change: Floats) -> Self:
+        """The moments once the flow of `branch` also runs, times `change`, through each branch."""
+        return replace(self, summed=self.bands, detour=Detour.of(branch, change))
+
+    def with_patterns_of(self, area: Area) -> Self:
+        """With the voltage patterns that unknown power causes in this area."""
+        return self._with([replace(band, **_spatial(band.noise, band.columns, area)) for band in self.bands])
 
     def _with(self, bands: list[BandMoments]) -> Self:
         return replace(self, summed=tuple(bands), detour=Detour.of(0, 0 * self.detour.change))

@@ -16,6 +16,7 @@ def visibility(evidence: Evidence, found: Scan) -> Floats:
     """Two rows by branch: for a connection to one of the nearest other buses, and for a tripled resistance."""
     chance = chance_of_finding(found.signal_sd**2 * found.base.moments.trust)
     shares = (mean_by_line(evidence, found) @ chance).reshape(2, -1)
+    shares[:, found.base.hidden] = 0.0
     shares[:, [repair.branch for repair in found.base.repairs]] = 1.0
     shares[0, ~evidence.area.movable] = 0.0
     return shares

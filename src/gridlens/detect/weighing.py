@@ -32,7 +32,8 @@ def weigh(found: Scan, prior: Prior, proposals: list[Repair], *, thorough: bool)
     base = found.base
     starts, margin, budget = (8, 5.0, 36) if thorough else (3, 0.0, 16)
     # Priors are dear to compute and never favour a repair, so hopeless ones go without.
-    hopeful = np.flatnonzero(found.log_ratio > max(_WORTH_TRYING, 0.5 * found.log_ratio.max(initial=0) - 20))
+    scanned = np.where(base.hidden[found.branch], -np.inf, found.log_ratio)
+    hopeful = np.flatnonzero(scanned > max(_WORTH_TRYING, 0.5 * scanned.max(initial=0) - 20))
     log_odds = np.full(len(found.branch), -np.inf)
     log_odds[hopeful] = found.log_ratio[hopeful] + prior(found.branch[hopeful], found.target[hopeful])
     order = np.argsort(-log_odds, kind="stable")
