@@ -79,7 +79,7 @@ class Hypothesis:
 
     @cached_property
     def hidden(self) -> Flags:
-        """The lines with unknown power but no voltage meter behind them: any error there could be that power instead."""
+        """The lines with unknown power but no voltage meter behind them: an error there could be that power."""
         noises, below = [band.noise for band in self.moments.summed], self.area.below
         meters = np.concatenate([noise.meters for noise in noises])
         return np.asarray(below[:, noises[0].unmetered].any(axis=1) & ~below[:, meters].any(axis=1))
