@@ -1,5 +1,6 @@
 """The files in grid-1 were written by the first release, and are never made anew. expected.json has its answers."""
 
+import csv
 import json
 import shutil
 from pathlib import Path
@@ -8,6 +9,7 @@ import pytest
 import safetensors.numpy
 
 import gridlens
+from gridlens.api.crew_sheet import CrewSheet
 from gridlens.detect.graph import Graph
 from gridlens.detect.model import load_model
 
@@ -55,3 +57,10 @@ def test_verdicts_give_the_calibration_that_they_gave():
     document = gridlens.calibrate_findings(STORED / "findings.csv", STORED / "model.safetensors").to_dict()
     assert document["positives"] == EXPECTED["confirmed"]
     assert_fit_is_stored(document["rescaling"]["slopes"], document["rescaling"]["shifts"])
+
+
+def test_a_crews_sheet_keeps_its_verdicts_for_the_next_check():
+    with (STORED / "findings.csv").open(encoding="utf-8") as file:
+        verdicts = {row["id"]: row["verdict"] == "confirmed" for row in csv.DictReader(file) if row["verdict"]}
+    assert set(verdicts.values()) == {True, False}
+    assert CrewSheet.read([STORED / "findings.csv"]).confirmed == verdicts
