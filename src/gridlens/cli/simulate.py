@@ -63,7 +63,7 @@ def simulate_grid(
     change_at: Annotated[float | None, _of("Errors", "The share of the days before the wiring changes.")] = None,
 ) -> None:
     """Generate a street grid with planted errors, and its meter readings."""
-    options = locals() | {"meter_faults": meter_faults or ()}
+    options: dict[str, Any] = locals() | {"meter_faults": meter_faults or ()}
     from gridlens.api.grid_simulation import simulate_grid
 
     with progress_on_stderr():
