@@ -74,7 +74,8 @@ def print_findings(document: dict[str, Any]) -> None:
     reroutes, resistances = (percent(document["coverage"][f"{kind}_visibility"]) for kind in ("reroute", "impedance"))
     say(f"These readings would show {reroutes} of short reroutes and {resistances} of tripled resistances.")
     if places := document["next_meters"]:
-        say(f"One more voltage meter would reveal most at {places[0]['bus']}.")
+        bus, points = places[0]["bus"], 100 * places[0]["gain"]
+        say(f"One more voltage meter would reveal most at {bus}: {points:.1f} points of its area's visibility.")
     print_unchecked(document["areas"])
     say(*(f"Note: {note}" for note in document["notes"]))
 

@@ -41,7 +41,7 @@ def inspect(
     if found.notes:
         say("\nNotes", *(f"  {note}" for note in found.notes))
     if found.columns.keys() - {"timezone"} and not columns:
-        say("\n# A draft for --columns, guessed from the headers. Check it: consumption must be positive.")
+        say("\n# A draft for the --columns of `check`, guessed from the headers. Consumption must be positive.")
         say(found.columns_toml.removesuffix("\n"))
     if found.open_units:
         say(f'# The file states no unit for {" and ".join(found.open_units)}. Replace "?", as with "kW" or "kWh".')

@@ -20,7 +20,7 @@ from gridlens.io.times import Times
 from gridlens.io.typed_units import unit_of_header
 from gridlens.io.wording import no_column
 
-_TIME_REMEDY = 'Add or rename the column. A configuration can name the times\' own, as in time = "timestamp"'
+_TIME_REMEDY = 'Add or rename the column, or name yours in community.toml, as in time = "timestamp"'
 
 
 @dataclass(frozen=True, slots=True)

@@ -108,7 +108,7 @@ class _Daylight:
 
     def against_weather(self, rows: Rows, system: str) -> PvWeather:
         if self._station is None:
-            raise StandDown("no `weather` column is an irradiance that the PV follows")
+            raise StandDown("the configuration's weather has no irradiance that the PV follows")
         if (key := (id(rows), system)) not in self._fitted:
             self._fitted[key] = PvWeather.fit(rows, system, self._station)
         return self._fitted[key]
