@@ -119,7 +119,7 @@ def customer_tables(customers: Customers) -> dict[str, dict[str, Any]]:
         )
 
     total = {"p_mw": p_mw, "q_mvar": np.zeros(len(customers))}
-    constant_power = {f"const_{part}_{power}_percent": 0.0 for part in "zi" for power in "pq"}
+    constant_power = {"const_z_percent": 0.0, "const_i_percent": 0.0}  # as `_FORMAT` has them; later releases convert
     return {
         "load": table(is_load & balanced, total, **constant_power),
         "asymmetric_load": table(~is_generator & ~balanced, by_phase),
