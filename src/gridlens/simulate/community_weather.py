@@ -25,7 +25,7 @@ def _noise(rng: np.random.Generator, time: pd.DatetimeIndex, memory_h: float) ->
 def weather(rng: np.random.Generator, site: Site, time: pd.DatetimeIndex) -> pd.DataFrame:
     """The sun's position, global irradiance under fronts and passing clouds, and air temperature."""
     sun = solarposition.ephemeris(time, site.latitude_deg, site.longitude_deg)
-    summer = -np.sign(site.latitude_deg) * np.cos(2 * np.pi * (time.dayofyear.to_numpy() + 10) / 365.25)
+    summer = -np.sign(site.latitude_deg) * np.cos(2 * np.pi * (time.day_of_year.to_numpy() + 10) / 365.25)
     clear = clearsky.simplified_solis(sun["apparent_elevation"].to_numpy())["ghi"]
     fronts, clouds = _noise(rng, time, 30), _noise(rng, time, 1.5)
     clearness = 0.1 + 0.92 * expit(site.sunniness + 0.4 * summer + 1.7 * fronts + 0.9 * clouds)
@@ -38,7 +38,7 @@ def weather(rng: np.random.Generator, site: Site, time: pd.DatetimeIndex) -> pd.
 
 def pv_kw_per_kwp(rng: np.random.Generator, sky: pd.DataFrame, tilt_deg: float, azimuth_deg: float) -> np.ndarray:
     """Output of one roof, whose clouds differ a little from the weather station's."""
-    zenith, day = sky["apparent_zenith"].to_numpy(), sky.index.dayofyear.to_numpy()
+    zenith, day = sky["apparent_zenith"].to_numpy(), sky.index.day_of_year.to_numpy()
     ghi = sky["ghi_wm2"].to_numpy() * np.exp(0.05 * _noise(rng, sky.index, 0.7))
     dhi = np.minimum(irradiance.erbs(ghi, zenith, day)["dhi"] * sky["haze"].to_numpy(), ghi)
     dni = (ghi - dhi) / np.maximum(np.cos(np.radians(zenith)), 0.1)
