@@ -34,6 +34,7 @@ def test_a_rejected_finding_is_neither_raised_nor_repaired_and_no_neighbour_take
     document = again.to_dict()
     assert document["findings"][0]["verdict"] == "confirmed"
     assert document["rejected"] == [{"id": rejected.id, "kind": rejected.kind, "element": rejected.element}]
+    assert any(f"rejected the finding on {rejected.element}, but" in note for note in document["notes"])
     assert again._survey.edits == confirmed.edits
 
 

@@ -46,7 +46,7 @@ def test_the_command_explains_the_flagged_buses_by_the_planted_line(files, error
 
 def test_checks_report_explains_the_finding(files, error, tmp_path):
     page = (gridlens.check(*files).save(tmp_path) / "report.html").read_text()
-    assert f"Lines that matter:</b> {error['line']} " in page
+    assert f"Lines that matter:</b> {error['line']}&nbsp;" in page
 
 
 def test_every_bus_with_a_users_own_weights(files, subjects, tmp_path):

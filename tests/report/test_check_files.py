@@ -3,11 +3,12 @@ import json
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from report import cases
 
 import gridlens
-from gridlens.api.check_result import CheckResult
+from gridlens.api.crew_sheet import CrewSheet
 from gridlens.io.coordinates import Plane
 from gridlens.io.verdicts import read_verdicts
 
@@ -48,12 +49,11 @@ def test_the_sheet_has_the_cost_and_room_for_a_verdict(checked, tmp_path):
     assert (row["verdict"], row["comment"]) == ("", "")
 
 
-def test_verdicts_carry_over_in_the_sheet(checked, tmp_path, monkeypatch):
+def test_verdicts_carry_over_in_the_sheet(checked, tmp_path):
     result = checked("switch_state")
-    document = result.to_dict()
-    document["findings"][0]["verdict"] = "confirmed"
-    rejected = {"id": "abc", "kind": "meter_fault", "element": "B7", "probability": 0.4, "base_probability": 0.6}
-    monkeypatch.setattr(CheckResult, "to_dict", lambda _: document | {"rejected": [rejected]})
+    raised = {"id": result.findings[0].id, "kind": "switch_state", "element": "", "verdict": "confirmed"}
+    gone = {"id": "", "kind": "meter_fault", "element": "B7", "verdict": "rejected", "base_probability": 0.6}
+    result = replace(result, _sheet=CrewSheet.read([pd.DataFrame([raised, gone])]))
     probability, confirmed = read_verdicts([result.save(tmp_path) / "findings.csv"])
     assert (probability.tolist(), confirmed.tolist()) == ([result.findings[0].probability, 0.6], [True, False])
     assert all(words in (tmp_path / "report.html").read_text() for words in ("Confirmed by a crew", "Meter fault: B7"))

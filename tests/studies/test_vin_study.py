@@ -46,8 +46,9 @@ def test_claims_agree_only_with_results_like_the_papers(as_published):
 def test_a_small_study_scores_every_network_and_finds_dead_batteries(tmp_path, monkeypatch):
     # Two-tree forests keep this quick.
     small = RandomForestRegressor(n_estimators=2, max_depth=6)
-    monkeypatch.setitem(learners._NAMED, "forest", small)
-    monkeypatch.setattr(noise, "_FOREST", small)
+    named = learners._named
+    monkeypatch.setattr(learners, "_named", lambda name: small if name == "forest" else named(name))
+    monkeypatch.setattr(noise, "_FOREST", noise._FOREST | {"n_estimators": 2, "max_depth": 6})
     pytest.importorskip("pyoperon")
     search = SymbolicRegression(members=1, population=50, evaluations=200, rows=100)
     plan = Plan(

@@ -103,7 +103,7 @@ def test_an_overconfident_network_is_put_right_in_its_file(tmp_path):
     with torch.no_grad():
         for parameter in list(model.network.bus_head.parameters())[-2:]:
             parameter *= 5
-    result = gridlens.calibrate_network(model, method="temperature", cases=12, workers=1)
+    result = gridlens.calibrate_network(model, method="temperature", cases=20, workers=1)
     saved = load_model(result.save(tmp_path))
     assert saved.buses == result.model.buses
     assert 0.1 < saved.buses.slopes[0] < 0.4

@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 from types import MappingProxyType
 
 import numpy as np
+from scipy.special import softmax
 
 from gridlens.detect.docket import Docket, Skipped
-from gridlens.detect.findings import LISTED, REPAIRED, Alternative, Finding, listing
+from gridlens.detect.findings import LISTED, REPAIRED, Alternative, Finding, deviations, listing
 from gridlens.detect.inquiry import Inquiry
-from gridlens.detect.line_findings import reconnection_advice
+from gridlens.detect.line_findings import line_finding, reconnection_advice
 from gridlens.detect.model import Model
 from gridlens.detect.phase_findings import assigned_phases, phase_findings, phase_notes
 from gridlens.detect.rescaling import rescaled
@@ -23,6 +24,7 @@ from gridlens.progress import Progress
 
 _DOUBTFUL = 0.4
 _FEW_METERS = 2
+_PLAIN_SD = 8.0
 _NEAR_LINES = 4
 
 
@@ -76,6 +78,7 @@ def survey(
                     f"The area of {grid.buses.name[docket.area.bus[1]]} seems to have {what} at about "
                     f"{np.datetime_as_string(docket.changed_at, 'm')} UTC. Its findings are about the time since."
                 )
+            notes += _still_contradicted(grid, verdict, confirmed)
             if docket.spikes:
                 notes.append(
                     f"In the area of {grid.buses.name[docket.area.bus[1]]}, instants with a power that its lines could "
@@ -119,6 +122,18 @@ def _as_one(findings: list[Finding]) -> Finding:
     others = (finding for finding in findings if finding is not clearest)
     alternatives = tuple(Alternative(f.kind, f.element, f.repair, _DOUBTFUL / len(findings)) for f in others)
     return replace(clearest, probability=_DOUBTFUL, summary=summary, alternatives=alternatives)
+
+
+def _still_contradicted(grid: Grid, verdict: Verdict, confirmed: Mapping[str, bool]) -> list[str]:
+    """That a crew found nothing on one line does not make the model right."""
+    plain = (one for one in verdict.outcome.suspicions if confirmed and deviations(one.log_ratio[0]) > _PLAIN_SD)
+    findings = (line_finding(grid, verdict.evidence, one, softmax(one.log_odds)) for one in plain)
+    return [
+        f"A crew rejected the finding on {finding.element}, but the readings still contradict the model near "
+        f"{finding.buses[0]}, by {finding.evidence_sd:.0f} standard deviations."
+        for finding in findings
+        if not confirmed.get(finding.id, True)
+    ]
 
 
 def _dated(findings: list[Finding], docket: Docket, verdict: Verdict, changed_at: np.datetime64) -> list[Finding]:
