@@ -42,7 +42,7 @@ def train_network(
     workers: int | None = None,
     progress: Progress = silent,
 ) -> Model:
-    """Train and calibrate a network, and write it to `out`/model.safetensors. The defaults make the shipped one.
+    """Train and calibrate a network, and write it to `out`/model.safetensors.
 
     A run that was stopped resumes when it is started again with the same `out`, and one that ended goes on if
     it is given more `epochs`. Half of the training cases are simulated on `grids`, if any are given.
