@@ -70,3 +70,9 @@ def test_an_unknown_verdict_is_refused_and_the_sheet_left_alone(result, filled):
     with pytest.raises(gridlens.InputError, match="perhaps"):
         result.save(filled)
     assert sheet.read_bytes() == before
+
+
+def test_a_rejection_is_not_applied_to_another_grid_with_the_same_names(filled, tmp_path_factory):
+    other = gridlens.simulate_grid(tmp_path_factory.mktemp("other"), buses=90, seed=4, days=1, reroutes=0)
+    with pytest.raises(gridlens.InputError, match="another grid"):
+        check(other, verdicts=filled / "findings.csv")

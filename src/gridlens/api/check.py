@@ -43,6 +43,7 @@ def check(
     check_choice("method", method, METHODS)
     sheet = CrewSheet.read(verdicts if isinstance(verdicts, list | tuple) else [verdicts])
     grid_file, readings = read_inputs(grid, meters, timezone=timezone, columns=columns, meter_map=meter_map, crs=crs)
+    sheet.require_about(grid_file.grid)
     loaded = load_model(model)
     # The matrices are small: threads that wait for each other cost more than they give.
     with _THREADS.limit(limits=1):

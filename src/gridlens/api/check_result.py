@@ -10,7 +10,7 @@ from gridlens.api.check_coverage import area_entries, bus_entries, line_entries,
 from gridlens.api.crew_sheet import CrewSheet
 from gridlens.api.display import Displayed
 from gridlens.detect.consequences import Comparison, Consequence, consequences
-from gridlens.detect.findings import Finding
+from gridlens.detect.findings import LINE_KINDS, Finding
 from gridlens.detect.model import Model
 from gridlens.detect.survey import Survey
 from gridlens.grid.readings import Readings
@@ -22,7 +22,6 @@ FORMAT = 1
 SHEET = "findings.csv"
 
 _GEOJSON = "findings.geojson"
-_SCORED_BY_NETWORK = ("misconnected_line", "wrong_impedance")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -84,7 +83,7 @@ class CheckResult(Displayed):
         earlier = CrewSheet.read(filter(Path.is_file, [Path(folder, SHEET)]))
         files = {
             "findings.json": to_json(document),
-            SHEET: earlier.overwritten(self._sheet.remarks.values()).to_csv(document["findings"]),
+            SHEET: earlier.overwritten(self._sheet.remarks.values()).to_csv(document["findings"], grid_file.grid),
             "report.html": self._page(),
         }
         if grid_file.plane:
@@ -128,7 +127,7 @@ class CheckResult(Displayed):
 
     def _why(self) -> dict[str, Any]:
         """The default explanation of each finding about a line, by its id."""
-        findings = [finding for finding in self.findings if finding.kind in _SCORED_BY_NETWORK]
+        findings = [finding for finding in self.findings if finding.kind in LINE_KINDS]
         if self._model is None or not findings:
             return {}
         from gridlens.explain.named import explain_findings

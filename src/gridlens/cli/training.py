@@ -32,7 +32,7 @@ def train(
     out: Annotated[Path, Option(help="The folder for the samples, the checkpoint and model.safetensors.")],
     preset: Annotated[
         Literal["evidence", "thesis"] | None,
-        Option(help="The shipped network, or the thesis's.", show_default="evidence"),
+        Option(help="The shipped network's design, or the thesis's.", show_default="evidence"),
     ] = None,
     layers: Annotated[int | None, Option(help="Attention layers.", show_default="3")] = None,
     activation: Annotated[str | None, Option(help="relu, leaky_relu, elu or tanh.", show_default="relu")] = None,

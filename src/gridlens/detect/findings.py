@@ -6,6 +6,7 @@ from typing import Any
 
 from gridlens.grid.edits import Edit
 
+LINE_KINDS = ("misconnected_line", "wrong_impedance")
 LISTED = 0.1
 """Findings of at least this probability are reported."""
 REPAIRED = 0.5

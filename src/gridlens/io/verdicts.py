@@ -13,7 +13,10 @@ from gridlens.io.wording import quoted
 _WORDS = dict.fromkeys(("confirmed", "yes", "true", "1"), True) | dict.fromkeys(("rejected", "no", "false", "0"), False)
 _REMEDY = "Write confirmed or rejected, or leave it empty"
 _IDENTITY = ("id", "summary")
-_NAMING, _PROBABILITIES = ("id", "kind", "element", "summary"), ("probability", "base_probability")
+_NAMING, _PROBABILITIES = (
+    ("id", "kind", "element", "buses", "on_record", "summary"),
+    ("probability", "base_probability"),
+)
 
 
 def read_verdicts(sources: Iterable[TableSource]) -> tuple[Floats, Flags]:

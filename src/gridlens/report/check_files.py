@@ -11,7 +11,8 @@ from gridlens.report.check_map import GridMap
 COLUMNS = (
     *("id", "kind", "element", "probability", "buses", "repair", "evidence_sd", "summary", "base_probability"),
     *("voltage_error_volt", "loading_element", "loading_modelled_a", "loading_repaired_a"),
-    *("loading_modelled_percent", "loading_repaired_percent", "hidden_violations", "since", "verdict", "comment"),
+    *("loading_modelled_percent", "loading_repaired_percent", "hidden_violations", "since", "on_record"),
+    *("verdict", "comment"),
 )
 _MOST_NAMED = 5
 
