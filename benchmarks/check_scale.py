@@ -34,13 +34,16 @@ def main(town):
         print(f"One area of 200 buses: {area_s:.1f} s; importing torch and torch_geometric: {import_s:.1f} s")
         peaks_mb = []
         for days in (36, 365):
-            seconds, peak_mb = checked(simulated(Path(scratch, f"{days}"), "--buses", 330, "--reroutes", 2, "--days", days))
+            seconds, peak_mb = checked(
+                simulated(Path(scratch, f"{days}"), "--buses", 330, "--reroutes", 2, "--days", days)
+            )
             print(f"330 buses, {days} days: {seconds:.1f} s, {peak_mb:.0f} MB", flush=True)
             peaks_mb.append(peak_mb)
         errors = ("--reroutes", 10, "--moved-open-points", 4)
         town = town or simulated(Path(scratch, "town"), "--transformers", 14, "--buses", 210, *errors)
         (town_s, town_mb), peer = checked(town), time_peers(town)
-        print(f"A town of {peer['buses']} buses: {town_s:.1f} s, {town_mb:.0f} MB; pandapower: {peer['pandapower_s']:.1f} s")
+        ours = f"{town_s:.1f} s, {town_mb:.0f} MB"
+        print(f"A town of {peer['buses']} buses: {ours}; pandapower: {peer['pandapower_s']:.1f} s")
     return area_s - import_s < MOST_EXTRA_S and town_s < peer["pandapower_s"] and max(town_mb, *peaks_mb) < MOST_MB
 
 

@@ -67,7 +67,10 @@ def time_batch(folder):
     grid_file, readings = read_inputs(folder / "grid.json", folder / "meters.parquet")
     powers = [(area, signals_of(grid_file.grid, area, readings).kva[0]) for area in find_areas(grid_file.grid)]
     return best_seconds(
-        lambda: [power_flow(area, kva.real, kva.imag, np.ones(kva.shape[1]), tolerance_pu=1e-5) for area, kva in powers], 3
+        lambda: [
+            power_flow(area, kva.real, kva.imag, np.ones(kva.shape[1]), tolerance_pu=1e-5) for area, kva in powers
+        ],
+        3,
     )
 
 
@@ -79,7 +82,9 @@ def main(folders):
             gridlens.simulate_grid(Path(scratch, f"{errors}-errors-{buses}"), buses=buses, reroutes=errors, seed=buses)
             for buses, errors in GENERATED
         ]
-        print(f"{'case':>14} {'buses':>6} {'check s':>8} {'pandapower s':>13} {'ratio':>6} {'batch s':>8} {'peak MB':>8}")
+        print(
+            f"{'case':>14} {'buses':>6} {'check s':>8} {'pandapower s':>13} {'ratio':>6} {'batch s':>8} {'peak MB':>8}"
+        )
         met = True
         for folder in folders:
             # In a process of its own, so that the peak memory is that of `check`.

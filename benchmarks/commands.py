@@ -38,9 +38,17 @@ def jobs(scratch, scale):
     return {
         "check": (size, ["check", *files], lambda: gridlens.check(*files).save(out)),
         "explain": (size, ["explain", *files], lambda: gridlens.explain_grid(*files).save(out)),
-        "embed": (size, ["embed", *files, "--method", "pca"], lambda: gridlens.embed(*files, methods=["pca"]).save(out)),
+        "embed": (
+            size,
+            ["embed", *files, "--method", "pca"],
+            lambda: gridlens.embed(*files, methods=["pca"]).save(out),
+        ),
         "inspect": (size, ["inspect", files[1]], lambda: gridlens.inspect(files[1])),
-        "simulate": (size, ["simulate", "grid", "--buses", buses], lambda: gridlens.simulate_grid(fresh(), buses=buses)),
+        "simulate": (
+            size,
+            ["simulate", "grid", "--buses", buses],
+            lambda: gridlens.simulate_grid(fresh(), buses=buses),
+        ),
         "evaluate": (
             f"{cases} cases",
             ["evaluate", "--setting", "week", "--cases", cases],
@@ -60,7 +68,9 @@ def jobs(scratch, scale):
 
 
 def main(names):
-    print(f"Importing torch and torch_geometric: {cold(sys.executable, '-c', 'import torch, torch_geometric')[0]:.1f} s")
+    print(
+        f"Importing torch and torch_geometric: {cold(sys.executable, '-c', 'import torch, torch_geometric')[0]:.1f} s"
+    )
     print("\n| Command | Input | Cold command | Peak memory | Warm API |")
     with tempfile.TemporaryDirectory() as folder:
         small, large = (jobs(Path(folder), scale) for scale in (1, 10))
