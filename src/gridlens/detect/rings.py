@@ -26,7 +26,7 @@ def ring_rivals(
         return []
     gains = np.array([_gain_of_opening(base, branch) for branch in ring.tolist()])
     order = np.argsort(-gains, kind="stable")
-    if gains.max() < 0.3 * to_beat and not unexplained and not (repair and area.on_ring[repair.branch]):
+    if gains.max() < 0.6 * to_beat and not unexplained and not (repair and area.on_ring[repair.branch]):
         return []
     openings = [found for branch in ring[order].tolist() if (found := _opening(grid, area, branch))][:3]
     rivals = [(opening, favoured(scales.log_ratio(opening))) for opening in openings]
