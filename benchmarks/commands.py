@@ -19,7 +19,7 @@ COMMAND = [sys.executable, "-c", "from gridlens.cli import main; main()"]
 
 
 def cold(*arguments):
-    """Seconds and peak megabytes of a process."""
+    """Seconds and peak megabytes of a process. The peak is at least the size of this one, from which it is forked."""
     started = time.perf_counter()
     _, status, usage = os.wait4(subprocess.Popen(list(map(str, arguments)), stdout=subprocess.DEVNULL).pid, 0)
     assert status == 0, arguments
@@ -71,7 +71,7 @@ def main(names):
     print(
         f"Importing torch and torch_geometric: {cold(sys.executable, '-c', 'import torch, torch_geometric')[0]:.1f} s"
     )
-    print("\n| Command | Input | Cold command | Peak memory | Warm API |")
+    print("\n| Command | Input | Cold command | Warm API |")
     with tempfile.TemporaryDirectory() as folder:
         small, large = (jobs(Path(folder), scale) for scale in (1, 10))
         for name in names or small:
@@ -81,8 +81,8 @@ def main(names):
                 call()
                 api_s = time.perf_counter() - started
                 out = [] if name == "inspect" else ["--out", tempfile.mkdtemp(dir=folder)]
-                cold_s, peak_mb = cold(*COMMAND, *arguments, *out, "--quiet")
-                print(f"| `{name}` | {size} | {cold_s:.1f} s | {peak_mb:.0f} MB | {api_s:.2f} s |", flush=True)
+                cold_s = cold(*COMMAND, *arguments, *out, "--quiet")[0]
+                print(f"| `{name}` | {size} | {cold_s:.1f} s | {api_s:.2f} s |", flush=True)
 
 
 if __name__ == "__main__":

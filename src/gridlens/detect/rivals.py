@@ -75,7 +75,8 @@ def best_rival(
         for correction in relocations(situation, evidence, everywhere, anomaly.node, customers_too=anomaly.alone)
     ]
     best_move = max(moves, key=lambda move: move[1], default=None)
-    if best_move and favoured(best_move[1]) > max([favoured(_LEAST_LOG_RATIO), *(rival[1] for rival in rivals)]):
+    worth_climbing = max(favoured(_LEAST_LOG_RATIO), 0.5 * max(gain, to_beat))
+    if best_move and favoured(best_move[1]) > max([worth_climbing, *(rival[1] for rival in rivals)]):
         moves += nearer_moves(scales, area, best_move[0])
     moves += ring_rivals(scales, base, repair, max(gain, to_beat), unexplained=bool(anomalies) and not repair)
     rivals += {move[0].finding.summary: move for move in moves}.values()
